@@ -1,0 +1,1 @@
+"""Accelerators: derived from tables, keyed by immutable ids, safe to delete."""

@@ -1,0 +1,1 @@
+"""The hot tier: decoded copies of data files."""

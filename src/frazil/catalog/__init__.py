@@ -1,0 +1,1 @@
+"""Accounts, namespaces, tables and views over a compare-and-swap store."""

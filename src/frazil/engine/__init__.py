@@ -1,0 +1,1 @@
+"""Runs physical plans. The only importer of DuckDB."""

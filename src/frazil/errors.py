@@ -1,0 +1,144 @@
+"""The one error type. Its SQLSTATE picks the PEP 249 subclass, as errno does for OSError."""
+
+from enum import StrEnum
+from typing import Any, Self
+
+
+class State(StrEnum):
+    """SQLSTATEs, with the codes and condition names of PostgreSQL's errcodes appendix."""
+
+    CONNECTION_DOES_NOT_EXIST = "08003"
+    PROTOCOL_VIOLATION = "08P01"
+    FEATURE_NOT_SUPPORTED = "0A000"
+    CARDINALITY_VIOLATION = "21000"
+    DATA_EXCEPTION = "22000"
+    NUMERIC_VALUE_OUT_OF_RANGE = "22003"
+    INVALID_DATETIME_FORMAT = "22007"
+    DATETIME_FIELD_OVERFLOW = "22008"
+    DIVISION_BY_ZERO = "22012"
+    INVALID_REGULAR_EXPRESSION = "2201B"
+    CHARACTER_NOT_IN_REPERTOIRE = "22021"
+    INVALID_PARAMETER_VALUE = "22023"
+    INVALID_TEXT_REPRESENTATION = "22P02"
+    INVALID_BINARY_REPRESENTATION = "22P03"
+    NOT_NULL_VIOLATION = "23502"
+    INVALID_CURSOR_STATE = "24000"
+    READ_ONLY_SQL_TRANSACTION = "25006"
+    IN_FAILED_SQL_TRANSACTION = "25P02"
+    INVALID_SQL_STATEMENT_NAME = "26000"
+    INVALID_AUTHORIZATION_SPECIFICATION = "28000"
+    DEPENDENT_OBJECTS_STILL_EXIST = "2BP01"
+    INVALID_CURSOR_NAME = "34000"
+    INVALID_CATALOG_NAME = "3D000"
+    INVALID_SCHEMA_NAME = "3F000"
+    SERIALIZATION_FAILURE = "40001"
+    STATEMENT_COMPLETION_UNKNOWN = "40003"
+    INSUFFICIENT_PRIVILEGE = "42501"
+    SYNTAX_ERROR = "42601"
+    INVALID_NAME = "42602"
+    DUPLICATE_COLUMN = "42701"
+    AMBIGUOUS_COLUMN = "42702"
+    UNDEFINED_COLUMN = "42703"
+    UNDEFINED_OBJECT = "42704"
+    DUPLICATE_ALIAS = "42712"
+    GROUPING_ERROR = "42803"
+    DATATYPE_MISMATCH = "42804"
+    WRONG_OBJECT_TYPE = "42809"
+    CANNOT_COERCE = "42846"
+    UNDEFINED_FUNCTION = "42883"
+    UNDEFINED_TABLE = "42P01"
+    UNDEFINED_PARAMETER = "42P02"
+    DUPLICATE_CURSOR = "42P03"
+    DUPLICATE_PREPARED_STATEMENT = "42P05"
+    DUPLICATE_SCHEMA = "42P06"
+    DUPLICATE_TABLE = "42P07"
+    AMBIGUOUS_ALIAS = "42P09"
+    INVALID_COLUMN_REFERENCE = "42P10"
+    INVALID_TABLE_DEFINITION = "42P16"
+    INVALID_OBJECT_DEFINITION = "42P17"
+    DISK_FULL = "53100"
+    OUT_OF_MEMORY = "53200"
+    TOO_MANY_CONNECTIONS = "53300"
+    PROGRAM_LIMIT_EXCEEDED = "54000"
+    STATEMENT_TOO_COMPLEX = "54001"
+    QUERY_CANCELED = "57014"
+    ADMIN_SHUTDOWN = "57P01"
+    IO_ERROR = "58030"
+    UNDEFINED_FILE = "58P01"
+    CONFIG_FILE_ERROR = "F0000"
+    INTERNAL_ERROR = "XX000"
+    DATA_CORRUPTED = "XX001"
+
+
+class Error(Exception):
+    """Any failure. `position` counts characters from 1 in the SQL text that was sent."""
+
+    def __new__(cls, sqlstate: str, message: str, hint: str | None = None, position: int | None = None) -> Self:
+        chosen: Any = _BY_CLASS.get(sqlstate[:2], OperationalError) if cls is Error else cls
+        return super().__new__(chosen)
+
+    def __init__(self, sqlstate: str, message: str, hint: str | None = None, position: int | None = None) -> None:
+        super().__init__(message)
+        self.sqlstate = str(sqlstate)
+        self.message = message
+        self.hint = hint
+        self.position = position
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.sqlstate, self.message, self.hint, self.position)
+
+    def __str__(self) -> str:
+        place = f" (at character {self.position})" if self.position else ""
+        return self.message + place + (f"\nHINT: {self.hint}" if self.hint else "")
+
+
+class Warning(Exception):
+    """Required by PEP 249. Never raised: notices travel with the result."""
+
+
+class InterfaceError(Error): ...
+
+
+class DatabaseError(Error): ...
+
+
+class DataError(DatabaseError): ...
+
+
+class OperationalError(DatabaseError): ...
+
+
+class IntegrityError(DatabaseError): ...
+
+
+class InternalError(DatabaseError): ...
+
+
+class ProgrammingError(DatabaseError): ...
+
+
+class NotSupportedError(DatabaseError): ...
+
+
+_BY_CLASS: dict[str, type[Error]] = {
+    "08": InterfaceError,
+    "0A": NotSupportedError,
+    "21": ProgrammingError,
+    "22": DataError,
+    "23": IntegrityError,
+    "24": InterfaceError,
+    "25": InternalError,
+    "2B": ProgrammingError,
+    "3D": ProgrammingError,
+    "3F": ProgrammingError,
+    "42": ProgrammingError,
+    "XX": InternalError,
+}
+
+
+def unsupported(what: str, hint: str | None = None, position: int | None = None) -> Error:
+    return Error(State.FEATURE_NOT_SUPPORTED, f"{what} is not supported", hint, position)
+
+
+def corrupt(location: str, cause: object) -> Error:
+    return Error(State.DATA_CORRUPTED, f'file "{location}" is truncated or corrupt: {cause}')

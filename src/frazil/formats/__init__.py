@@ -1,0 +1,1 @@
+"""Table formats. Each yields the one Snapshot model in `snapshot`."""

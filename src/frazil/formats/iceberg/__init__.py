@@ -1,0 +1,1 @@
+"""Apache Iceberg. Names follow the table specification."""

@@ -1,0 +1,1 @@
+"""Parquet files, whichever table format lists them."""

@@ -1,0 +1,156 @@
+"""One evaluator for manifests and files of every format: a predicate against many sets of bounds at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from frazil.formats.predicate import And, In, IsNull, Leaf, NotIn, NotNull, Opaque, Or, Predicate, Range, Value
+from frazil.sql.types import FLOATS, Field, Kind, Primitive
+
+Flags = NDArray[np.bool_]
+Values = NDArray[Any]
+
+
+class Match(IntEnum):
+    """How many rows of a file pass. AND is the minimum, OR the maximum."""
+
+    NONE = 0
+    MAYBE = 1
+    ALL = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """What is known of one column in each of many files. A false flag claims nothing.
+
+    `lower` and `upper` enclose the values that are neither NULL nor NaN, and need not be attained.
+    """
+
+    lower: Values
+    has_lower: Flags
+    upper: Values
+    has_upper: Flags
+    no_nulls: Flags
+    only_nulls: Flags
+    no_nans: Flags
+
+    @staticmethod
+    def exactly(values: pa.Array, type_: Primitive) -> "Bounds":
+        """For a column that holds one value per file, such as a partition column."""
+        stored, known = comparable(values, type_)
+        null = values.is_null().to_numpy(zero_copy_only=False)
+        return Bounds(stored, known, stored, known, ~null, null, known | null)
+
+
+class Evidence(Protocol):
+    """Independent facts about the same files."""
+
+    def __len__(self) -> int: ...
+
+    def bounds(self, field: Field) -> Sequence[Bounds]: ...
+
+    def may_contain(self, field: Field, values: Sequence[Value]) -> Flags | None:
+        """False where a file surely holds none of `values`, by something other than bounds."""
+
+
+def value_dtype(type_: Primitive) -> type:
+    if type_.kind in FLOATS:
+        return np.float64
+    is_wide = type_.kind is Kind.DECIMAL and type_.precision > 18
+    return object if is_wide or type_.kind in (Kind.STRING, Kind.UUID, Kind.FIXED, Kind.BINARY) else np.int64
+
+
+def comparable(array: pa.Array, type_: Primitive) -> tuple[Values, Flags]:
+    """An array of `arrow_type(type_)` in the stored form that predicates use, and where it is neither NULL nor NaN."""
+    known = array.is_valid().to_numpy(zero_copy_only=False)
+    if type_.kind in FLOATS:
+        floats = array.cast(pa.float64()).fill_null(0.0).to_numpy()
+        return floats, known & ~np.isnan(floats)
+    if type_.kind is Kind.DECIMAL:
+        words = np.frombuffer(array.buffers()[1] or b"", np.int64)[2 * array.offset :][: 2 * len(array)]
+        if value_dtype(type_) is np.int64:
+            return words[::2], known
+        return (words[1::2].astype(object) << 64) + words[::2].view(np.uint64).astype(object), known
+    if value_dtype(type_) is object:
+        return array.cast(pa.binary()).fill_null(b"").to_numpy(zero_copy_only=False), known
+    if type_.kind is Kind.DATE:
+        array = array.view(pa.int32())
+    return array.cast(pa.int64()).fill_null(0).to_numpy(), known
+
+
+def evaluate(predicate: Predicate, evidence: Evidence) -> NDArray[np.int8]:
+    """A Match for each file."""
+    match predicate:
+        case Opaque():
+            return np.full(len(evidence), Match.MAYBE, np.int8)
+        case And(terms):
+            result = np.full(len(evidence), Match.ALL, np.int8)
+            for term in terms:
+                np.minimum(result, evaluate(term, evidence), out=result)
+                if not result.any():
+                    break
+            return result
+        case Or(terms):
+            result = np.full(len(evidence), Match.NONE, np.int8)
+            for term in terms:
+                np.maximum(result, evaluate(term, evidence), out=result)
+            return result
+    result = np.full(len(evidence), Match.MAYBE, np.int8)
+    for bounds in evidence.bounds(predicate.field):
+        none, every = _decide(predicate, bounds)
+        result[every] = Match.ALL
+        result[none] = Match.NONE
+    if isinstance(predicate, In) and (possible := evidence.may_contain(predicate.field, predicate.values)) is not None:
+        result[~possible] = Match.NONE
+    return result
+
+
+def _decide(leaf: Leaf, bounds: Bounds) -> tuple[Flags, Flags]:
+    """Where no row passes, and where every row does."""
+    match leaf:
+        case IsNull():
+            return bounds.no_nulls, bounds.only_nulls
+        case NotNull():
+            return bounds.only_nulls, bounds.no_nulls
+        case Range():
+            outside, inside = _against_range(leaf, bounds)
+        case In():
+            outside, inside = _against_set(leaf.values, bounds)
+        case NotIn():
+            inside, outside = _against_set(leaf.values, bounds)
+    return outside | bounds.only_nulls, inside & bounds.no_nulls
+
+
+def _against_range(range_: Range, bounds: Bounds) -> tuple[Flags, Flags]:
+    outside, inside = np.zeros_like(bounds.has_lower), np.ones_like(bounds.has_lower)
+    lower, upper = bounds.lower, bounds.upper
+    if range_.low is not None:
+        low = _operand([range_.low], lower)
+        below = bounds.has_upper & ((upper <= low) if range_.low_open else (upper < low))
+        # Bounds leave NaN out, and NaN passes a test that has no upper end.
+        outside |= below & bounds.no_nans if range_.high is None else below
+        inside &= bounds.has_lower & ((lower > low) if range_.low_open else (lower >= low))
+    if range_.high is not None:
+        high = _operand([range_.high], lower)
+        outside |= bounds.has_lower & ((lower >= high) if range_.high_open else (lower > high))
+        inside &= bounds.has_upper & bounds.no_nans & ((upper < high) if range_.high_open else (upper <= high))
+    return outside, inside
+
+
+def _against_set(values: Sequence[Value], bounds: Bounds) -> tuple[Flags, Flags]:
+    ordered = _operand(values, bounds.lower)
+    first = np.where(bounds.has_lower, np.searchsorted(ordered, bounds.lower, "left"), 0)
+    last = np.where(bounds.has_upper, np.searchsorted(ordered, bounds.upper, "right"), len(ordered))
+    outside = first >= last
+    one_value = bounds.has_lower & bounds.has_upper & bounds.no_nans & (bounds.lower == bounds.upper)
+    return outside, one_value & ~outside
+
+
+def _operand(values: Sequence[Value], like: Values) -> Values:
+    # Left to itself, NumPy would make bytes a fixed-width type that ignores trailing zero bytes.
+    return np.array(values, like.dtype)

@@ -1,0 +1,122 @@
+"""The one model of a table version that every format yields."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyroaring import BitMap64
+
+from frazil.formats.predicate import Predicate
+from frazil.sql.types import Field, StructType
+
+Longs = NDArray[np.int64]
+
+# How a file's columns are matched to fields: None for Parquet field ids, else (field id, name in the file) pairs
+# for fields at any depth. A field that is not listed, or not in the file, reads as its initial default.
+Layout = tuple[tuple[int, str], ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class EqualityDelete:
+    """A Parquet file of keys: a data row that equals one of them is deleted, and NULL equals NULL."""
+
+    path: str
+    size: int
+    rows: int
+    key: tuple[Field, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Deletes:
+    """What is deleted from one data file. Positions count from 0, and are read only when asked for."""
+
+    positions: Callable[[], BitMap64] | None = None
+    equalities: tuple[EqualityDelete, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Files:
+    """Parquet files that are read the same way, as columns. Path, size and stamp identify a file's content."""
+
+    paths: pa.Array  # canonical locations
+    sizes: Longs
+    stamps: Longs
+    rows: Longs  # before deletes; -1 if the table doesn't say
+    layout: Layout = None
+    constants: Mapping[int, pa.Array] = field(default_factory=dict)  # top-level field id -> its value in each file
+    deletes: Mapping[str, Deletes] = field(default_factory=dict)  # by path; may list other files too
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def take(self, indices: NDArray[np.intp]) -> "Files":
+        picked = pa.array(indices)
+        return Files(
+            self.paths.take(picked),
+            self.sizes[indices],
+            self.stamps[indices],
+            self.rows[indices],
+            self.layout,
+            {id_: values.take(picked) for id_, values in self.constants.items()},
+            self.deletes,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The files that may hold rows passing a predicate."""
+
+    groups: Sequence[Files]
+    files_total: int
+    all_rows_pass: bool
+    manifests_total: int = 0
+    manifests_read: int = 0
+
+
+class Snapshot(Protocol):
+    """Immutable. Opening one reads little; `select` reads the rest and caches it in the storage's memo."""
+
+    @property
+    def id(self) -> int | None:
+        """The Iceberg snapshot id or Delta version; None for a table that was never written to."""
+
+    @property
+    def identity(self) -> str:
+        """The same for every version of one table, and different for a table made anew in its place."""
+
+    @property
+    def schema(self) -> StructType: ...
+
+    @property
+    def partitioning(self) -> Sequence[str]:
+        """As users write it: `city`, `day(ts)`."""
+
+    @property
+    def properties(self) -> Mapping[str, str]: ...
+
+    def select(self, predicate: Predicate) -> Selection: ...
+
+
+def merge(groups: Sequence[Files]) -> list[Files]:
+    """Join the groups that are read the same way, and drop the empty ones."""
+    alike: dict[object, list[Files]] = {}
+    for group in groups:
+        if len(group):
+            alike.setdefault((group.layout, frozenset(group.constants)), []).append(group)
+    return [parts[0] if len(parts) == 1 else _concatenate(parts) for parts in alike.values()]
+
+
+def _concatenate(parts: Sequence[Files]) -> Files:
+    deletes = {id(part.deletes): part.deletes for part in parts}
+    return Files(
+        pa.concat_arrays([part.paths for part in parts]),
+        np.concatenate([part.sizes for part in parts]),
+        np.concatenate([part.stamps for part in parts]),
+        np.concatenate([part.rows for part in parts]),
+        parts[0].layout,
+        {id_: pa.concat_arrays([part.constants[id_] for part in parts]) for id_ in parts[0].constants},
+        {path: entry for shared in deletes.values() for path, entry in shared.items()},
+    )

@@ -1,0 +1,1 @@
+"""From a parsed query to a physical plan: bind and pin, prune, choose sources."""

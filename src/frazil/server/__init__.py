@@ -1,0 +1,1 @@
+"""Network protocols. They translate, and decide nothing."""

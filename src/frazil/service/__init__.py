@@ -1,0 +1,1 @@
+"""What every entry point shares: a lake's resources and a connection's state."""

@@ -1,0 +1,1 @@
+"""Parsing, types and PostgreSQL's meaning. No I/O."""

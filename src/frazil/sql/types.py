@@ -1,0 +1,153 @@
+"""Column types: Iceberg's, plus the few that only a query result or a Delta table can have."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import pyarrow as pa
+from msgspec import Struct
+
+
+class Kind(StrEnum):
+    """Each value is the name that users see."""
+
+    BOOLEAN = "boolean"
+    SMALLINT = "smallint"
+    INT = "integer"
+    LONG = "bigint"
+    FLOAT = "real"
+    DOUBLE = "double precision"
+    DECIMAL = "numeric"
+    DATE = "date"
+    TIME = "time"
+    TIMESTAMP = "timestamp"
+    TIMESTAMPTZ = "timestamptz"
+    TIMESTAMP_NS = "timestamp_ns"
+    TIMESTAMPTZ_NS = "timestamptz_ns"
+    INTERVAL = "interval"
+    STRING = "text"
+    UUID = "uuid"
+    FIXED = "fixed"
+    BINARY = "bytea"
+    JSON = "json"
+    VARIANT = "variant"
+    GEOMETRY = "geometry"
+    GEOGRAPHY = "geography"
+    UNKNOWN = "unknown"
+
+
+INTEGERS = frozenset({Kind.SMALLINT, Kind.INT, Kind.LONG})
+FLOATS = frozenset({Kind.FLOAT, Kind.DOUBLE})
+MAX_PRECISION = 38
+
+
+class Primitive(Struct, frozen=True, tag=True, omit_defaults=True):
+    kind: Kind
+    precision: int = 0  # digits of a decimal, bytes of a fixed
+    scale: int = 0
+
+    def __str__(self) -> str:
+        if self.kind is Kind.DECIMAL:
+            return f"numeric({self.precision},{self.scale})"
+        return f"fixed({self.precision})" if self.kind is Kind.FIXED else self.kind.value
+
+
+class Field(Struct, frozen=True, omit_defaults=True):
+    """Ids are unique within a schema, nested fields included. Defaults are in Iceberg's JSON single-value form."""
+
+    id: int
+    name: str
+    type: "Type"
+    required: bool = False
+    doc: str | None = None
+    initial_default: Any = None
+
+
+class StructType(Struct, frozen=True, tag=True):
+    fields: tuple[Field, ...]
+
+    def __str__(self) -> str:
+        return "struct<" + ", ".join(f"{field.name}: {field.type}" for field in self.fields) + ">"
+
+
+class ListType(Struct, frozen=True, tag=True):
+    element: Field
+
+    def __str__(self) -> str:
+        return f"array<{self.element.type}>"
+
+
+class MapType(Struct, frozen=True, tag=True):
+    key: Field
+    value: Field
+
+    def __str__(self) -> str:
+        return f"map<{self.key.type}, {self.value.type}>"
+
+
+Type = Primitive | StructType | ListType | MapType
+
+
+class Column(Struct, frozen=True):
+    """A column of a result."""
+
+    name: str
+    type: Type
+
+
+BOOLEAN = Primitive(Kind.BOOLEAN)
+INT = Primitive(Kind.INT)
+LONG = Primitive(Kind.LONG)
+STRING = Primitive(Kind.STRING)
+
+
+def kind_of(type_: Type | None) -> Kind | None:
+    return type_.kind if isinstance(type_, Primitive) else None
+
+
+def children(type_: Type) -> tuple[Field, ...]:
+    match type_:
+        case StructType():
+            return type_.fields
+        case ListType():
+            return (type_.element,)
+        case MapType():
+            return (type_.key, type_.value)
+    return ()
+
+
+def walk(type_: Type) -> Iterator[Field]:
+    """Every field at every depth, parents first."""
+    for field in children(type_):
+        yield field
+        yield from walk(field.type)
+
+
+_ARROW = {
+    Kind.BOOLEAN: pa.bool_(),
+    Kind.SMALLINT: pa.int16(),
+    Kind.INT: pa.int32(),
+    Kind.LONG: pa.int64(),
+    Kind.FLOAT: pa.float32(),
+    Kind.DOUBLE: pa.float64(),
+    Kind.DATE: pa.date32(),
+    Kind.TIME: pa.time64("us"),
+    Kind.TIMESTAMP: pa.timestamp("us"),
+    Kind.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+    Kind.TIMESTAMP_NS: pa.timestamp("ns"),
+    Kind.TIMESTAMPTZ_NS: pa.timestamp("ns", "UTC"),
+    Kind.INTERVAL: pa.month_day_nano_interval(),
+    Kind.STRING: pa.string(),
+    Kind.JSON: pa.string(),
+    Kind.UUID: pa.binary(16),
+    Kind.UNKNOWN: pa.null(),
+}
+
+
+def arrow_type(type_: Primitive) -> pa.DataType:
+    """The Arrow type that holds stored values of `type_`."""
+    if type_.kind is Kind.DECIMAL:
+        return pa.decimal128(type_.precision, type_.scale)
+    if type_.kind is Kind.FIXED:
+        return pa.binary(type_.precision)
+    return _ARROW.get(type_.kind, pa.binary())

@@ -1,0 +1,1 @@
+"""Bytes: local files, object stores and the block cache."""

@@ -1,0 +1,47 @@
+"""What a place that holds bytes must offer."""
+
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+
+class Entry(NamedTuple):
+    location: str
+    size: int
+    modified_ns: int
+    etag: str | None = None
+
+
+class Reader(Protocol):
+    """Random access to one file. Safe to share between threads."""
+
+    size: int
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Fewer bytes than asked for only at the end of the file."""
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    def write(self, data: bytes, /) -> int: ...
+
+
+class Backend(Protocol):
+    """Every failure is an Error that names the location; a missing file is UNDEFINED_FILE."""
+
+    def read(self, location: str) -> bytes: ...
+
+    def open(self, location: str, size: int, stamp: int) -> Reader:
+        """`size` and `stamp` are what the table recorded: with the location, they identify the content."""
+
+    def stat(self, location: str) -> Entry | None:
+        """None when there is no such file. A folder is not a file."""
+
+    def list(self, folder: str, after: str = "") -> list[Entry]:
+        """The files directly in `folder` whose names sort after `after`, by name. A missing folder is empty."""
+
+    def create(self, location: str) -> AbstractContextManager[Writer]:
+        """The file is durable once the block ends without an exception."""
+
+    def delete(self, location: str) -> None:
+        """Deleting a missing file succeeds."""

@@ -1,0 +1,80 @@
+"""The disk cache of remote bytes, shared between processes: one file per block, published by rename."""
+
+import hashlib
+import os
+import threading
+import uuid
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from frazil.storage.eviction import evict
+
+BLOCK_SIZE = 512 * 1024
+_CHECKSUM_SIZE = 4
+_MAX_BLOCKS_PER_REQUEST = 64
+
+
+class BlockCache:
+    """A block that is damaged, evicted or can't be saved is fetched again: the cache never fails a read."""
+
+    def __init__(self, folder: Path, budget: int) -> None:
+        self._folder, self._budget = folder, budget
+        self._lock = threading.Lock()
+        self._sweep_after = 0
+
+    def read(self, identity: str, size: int, offset: int, length: int, fetch: Callable[[int, int], bytes]) -> bytes:
+        end = min(offset + length, size)
+        if offset >= end:
+            return b""
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:40]
+        stem = f"{self._folder}/{digest[:2]}/{digest}"
+        numbers = range(offset // BLOCK_SIZE, (end - 1) // BLOCK_SIZE + 1)
+        blocks = {number: block for number in numbers if (block := self._load(f"{stem}.{number}")) is not None}
+        for (cached, _), run in groupby(numbers, lambda n: (n in blocks, n // _MAX_BLOCKS_PER_REQUEST)):
+            if cached:
+                continue
+            missing = list(run)
+            fetched = memoryview(fetch(missing[0] * BLOCK_SIZE, min((missing[-1] + 1) * BLOCK_SIZE, size)))
+            for index, number in enumerate(missing):
+                blocks[number] = fetched[index * BLOCK_SIZE : (index + 1) * BLOCK_SIZE]
+                self._save(f"{stem}.{number}", blocks[number])
+        return b"".join(blocks[n][max(offset - n * BLOCK_SIZE, 0) : end - n * BLOCK_SIZE] for n in numbers)
+
+    def _load(self, path: str) -> memoryview | None:
+        try:
+            with open(path, "rb", buffering=0) as file:
+                stored = memoryview(file.readall())
+            os.utime(path)
+        except OSError:
+            return None
+        block = stored[_CHECKSUM_SIZE:]
+        return block if block and stored[:_CHECKSUM_SIZE] == _checksum(block) else None
+
+    def _save(self, path: str, block: memoryview) -> None:
+        if self._budget < len(block):
+            return
+        draft = Path(f"{path}.{uuid.uuid4().hex}")
+        try:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(_checksum(block) + block)
+            draft.replace(path)
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+        self._account(len(block))
+
+    def _account(self, added: int) -> None:
+        """Sweeping lists the whole cache, so it leaves a tenth of the budget free and waits until that is used."""
+        with self._lock:
+            self._sweep_after -= added
+            if self._sweep_after >= 0:
+                return
+            self._sweep_after = headroom = self._budget // 10
+        evict(self._folder.glob("*/*"), self._budget - headroom)
+
+
+def _checksum(block: memoryview) -> bytes:
+    return zlib.crc32(block).to_bytes(_CHECKSUM_SIZE)

@@ -1,0 +1,96 @@
+"""Files on this machine."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from frazil.errors import Error, State
+from frazil.storage.backend import Entry, Writer
+
+_STATES = {
+    errno.ENOENT: State.UNDEFINED_FILE,
+    errno.EACCES: State.INSUFFICIENT_PRIVILEGE,
+    errno.EPERM: State.INSUFFICIENT_PRIVILEGE,
+    errno.ENOSPC: State.DISK_FULL,
+    errno.EDQUOT: State.DISK_FULL,
+}
+
+
+@contextmanager
+def os_errors(action: str, location: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        state = _STATES.get(error.errno or 0, State.IO_ERROR)
+        raise Error(state, f'could not {action} "{location}": {error.strerror or error}') from None
+
+
+class _LocalReader:
+    def __init__(self, location: str) -> None:
+        self._location = location
+        with os_errors("open file", location):
+            self._file = open(location, "rb", buffering=0)  # noqa: SIM115
+            self.size = os.fstat(self._file.fileno()).st_size
+
+    def read(self, offset: int, length: int) -> bytes:
+        with os_errors("read file", self._location):
+            data = os.pread(self._file.fileno(), length, offset)
+            # One call returns at most 2 GiB.
+            while len(data) < length and (more := os.pread(self._file.fileno(), length - len(data), offset + len(data))):
+                data += more
+            return data
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class LocalFiles:
+    def read(self, location: str) -> bytes:
+        with os_errors("read file", location):
+            return Path(location).read_bytes()
+
+    def open(self, location: str, size: int, stamp: int) -> _LocalReader:
+        return _LocalReader(location)
+
+    def stat(self, location: str) -> Entry | None:
+        with os_errors("read file", location), suppress(FileNotFoundError, NotADirectoryError):
+            return _entry(location, os.stat(location))
+        return None
+
+    def list(self, folder: str, after: str = "") -> list[Entry]:
+        with os_errors("list folder", folder), suppress(FileNotFoundError, NotADirectoryError):
+            found = (self.stat(f"{folder}/{name}") for name in sorted(os.listdir(folder)) if name > after)
+            return [entry for entry in found if entry]
+        return []
+
+    @contextmanager
+    def create(self, location: str) -> Iterator[Writer]:
+        path = Path(location)
+        with os_errors("write file", location):
+            new_folders = [folder for folder in path.parents if not folder.exists()]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            for created in (path, *new_folders):
+                _sync_folder(created.parent)
+
+    def delete(self, location: str) -> None:
+        with os_errors("delete file", location):
+            Path(location).unlink(missing_ok=True)
+
+
+def _entry(location: str, status: os.stat_result) -> Entry | None:
+    return Entry(location, status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,124 @@
+"""Objects in S3, GCS or Azure. Ranged reads go through the block cache."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import obstore
+from obstore import exceptions
+from obstore.store import ObjectStore
+
+from frazil.errors import Error, State, corrupt
+from frazil.storage import locations
+from frazil.storage.backend import Entry, Writer
+from frazil.storage.blocks import BlockCache
+
+_DENIED = re.compile(r"\b(401 Unauthorized|403 Forbidden)")
+_CODE = re.compile(r"<Code>(\w+)</Code>")
+
+
+@contextmanager
+def _store_errors(action: str, location: str) -> Iterator[None]:
+    try:
+        yield
+    except (exceptions.BaseError, OSError, ValueError) as error:
+        raise _translate(error, f'could not {action} "{location}"', location) from None
+
+
+def _translate(error: Exception, failure: str, location: str) -> Error:
+    text = str(error)
+    code = _CODE.search(text)
+    if isinstance(error, FileNotFoundError) or "404 Not Found" in text:
+        return Error(State.UNDEFINED_FILE, f"{failure}: {code[1] if code else 'no such object'}")
+    if isinstance(error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError) or _DENIED.search(text):
+        # The server's own text is left out: it can quote the key id and the signed request.
+        reason = f"access denied ({code[1]})" if code else "access denied"
+        return Error(State.INVALID_AUTHORIZATION_SPECIFICATION, f"{failure}: {reason}", "Check the credentials.")
+    if "416 Range Not Satisfiable" in text:
+        return corrupt(location, "it is shorter than its table says")
+    return Error(State.IO_ERROR, f"{failure}: {text.partition(chr(10))[0]}")
+
+
+class _RemoteReader:
+    def __init__(self, store: ObjectStore, blocks: BlockCache, location: str, size: int, identity: str) -> None:
+        self._store, self._blocks, self._location, self._identity = store, blocks, location, identity
+        self.size = size
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self._blocks.read(self._identity, self.size, offset, length, self._fetch)
+
+    def _fetch(self, start: int, end: int) -> bytes:
+        with _store_errors("read", self._location):
+            response = obstore.get(self._store, locations.split(self._location)[1], options={"range": (start, end)})
+            if (actual := response.meta["size"]) != self.size:
+                raise corrupt(self._location, f"it has {actual} bytes, but its table says {self.size}")
+            return bytes(response.bytes())
+
+    def close(self) -> None:
+        """Holds nothing open."""
+
+
+class _Upload:
+    """Reports a failed part as an Error, whichever library is writing."""
+
+    def __init__(self, writer: Any, location: str) -> None:
+        self._writer, self._location = writer, location
+
+    def write(self, data: bytes, /) -> int:
+        with _store_errors("write", self._location):
+            self._writer.write(bytes(data))
+        return len(data)
+
+
+class RemoteObjects:
+    """One bucket, with one set of credentials."""
+
+    def __init__(self, store: ObjectStore, endpoint: str, blocks: BlockCache) -> None:
+        self._store, self._endpoint, self._blocks = store, endpoint, blocks
+
+    def read(self, location: str) -> bytes:
+        with _store_errors("read", location):
+            return bytes(obstore.get(self._store, locations.split(location)[1]).bytes())
+
+    def open(self, location: str, size: int, stamp: int) -> _RemoteReader:
+        identity = f"{self._endpoint}\n{location}\n{size}\n{stamp}"
+        return _RemoteReader(self._store, self._blocks, location, size, identity)
+
+    def stat(self, location: str) -> Entry | None:
+        bucket, key = locations.split(location)
+        with _store_errors("read", location):
+            try:
+                return _entry(bucket, obstore.head(self._store, key)) if key else None
+            except FileNotFoundError:
+                return None
+
+    def list(self, folder: str, after: str = "") -> list[Entry]:
+        bucket, prefix = locations.split(folder)
+        with _store_errors("list", folder):
+            if after:
+                found = obstore.list(self._store, prefix, offset=f"{prefix}/{after}").collect()
+            else:
+                found = obstore.list_with_delimiter(self._store, prefix)["objects"]
+        entries = (_entry(bucket, item) for item in found)
+        return sorted(entry for entry in entries if locations.parent(entry.location) == folder)
+
+    @contextmanager
+    def create(self, location: str) -> Iterator[Writer]:
+        with _store_errors("write", location):
+            writer = obstore.open_writer(self._store, locations.split(location)[1], max_concurrency=2)
+        yield _Upload(writer, location)
+        with _store_errors("write", location):
+            writer.close()
+
+    def delete(self, location: str) -> None:
+        with _store_errors("delete", location):
+            try:
+                obstore.delete(self._store, locations.split(location)[1])
+            except FileNotFoundError:
+                return
+
+
+def _entry(bucket: str, item: Any) -> Entry:
+    modified_ns = int(item["last_modified"].timestamp() * 1000) * 1_000_000
+    return Entry(f"{bucket}/{item['path']}", item["size"], modified_ns, item["e_tag"])

@@ -1,0 +1,76 @@
+"""The way to bytes for every layer above: picks the backend and the credentials for a location."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from frazil.storage import locations
+from frazil.storage.backend import Backend, Entry, Reader, Writer
+from frazil.storage.blocks import BlockCache
+from frazil.storage.credentials import connect_store
+from frazil.storage.local import LocalFiles
+from frazil.storage.memo import Memo
+from frazil.storage.remote import RemoteObjects
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MEMO_BUDGET = 512 * 1024**2
+_PARALLEL_REQUESTS = 16
+
+
+class Storage:
+    """A Backend for any canonical location. `settings` maps a prefix to its options; the longest prefix wins."""
+
+    def __init__(self, cache: Path, budget: int, settings: Mapping[str, Mapping[str, Any]]) -> None:
+        self.memo = Memo(_MEMO_BUDGET)
+        self._blocks = BlockCache(cache, budget)
+        self._settings = {locations.canonical(prefix): options for prefix, options in settings.items()}
+        self._local = LocalFiles()
+        self._remotes: dict[tuple[str, str], RemoteObjects] = {}
+        self._lock = threading.Lock()
+
+    def read(self, location: str) -> bytes:
+        return self._backend(location).read(location)
+
+    def open(self, location: str, size: int, stamp: int = 0) -> Reader:
+        return self._backend(location).open(location, size, stamp)
+
+    def stat(self, location: str) -> Entry | None:
+        return self._backend(location).stat(location)
+
+    def create(self, location: str) -> AbstractContextManager[Writer]:
+        return self._backend(location).create(location)
+
+    def write(self, location: str, data: bytes) -> None:
+        with self.create(location) as file:
+            file.write(data)
+
+    def delete(self, location: str) -> None:
+        self._backend(location).delete(location)
+
+    def each(self, function: Callable[[T], R], items: Sequence[T], near: str) -> list[R]:
+        """Map a function that reads files over `items`, overlapping the waits if `near` is remote."""
+        if len(items) < 2 or locations.is_local(near):
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            return list(pool.map(function, items))
+
+    def list(self, folder: str, after: str = "") -> list[Entry]:
+        return self._backend(folder).list(folder, after)
+
+    def _backend(self, location: str) -> Backend:
+        if locations.is_local(location):
+            return self._local
+        bucket, _ = locations.split(location)
+        prefixes = (prefix for prefix in self._settings if locations.is_under(location, prefix))
+        prefix = max(prefixes, key=len, default="")
+        with self._lock:
+            if (bucket, prefix) not in self._remotes:
+                store = connect_store(bucket, self._settings.get(prefix, {}))
+                endpoint = str(getattr(store, "config", {}).get("endpoint", ""))
+                self._remotes[bucket, prefix] = RemoteObjects(store, endpoint, self._blocks)
+            return self._remotes[bucket, prefix]
