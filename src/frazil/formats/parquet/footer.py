@@ -1,0 +1,55 @@
+"""Reads Parquet footers, and checks a file against what its table says of it."""
+
+from contextlib import closing
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from frazil.errors import corrupt, unsupported
+from frazil.storage.backend import Reader
+from frazil.storage.store import Storage
+
+_MAGIC, _ENCRYPTED_MAGIC = b"PAR1", b"PARE"
+_TRAILER_SIZE = 8
+_DECODED_BYTES_PER_BYTE = 8
+
+
+def read_footer(storage: Storage, location: str, size: int, stamp: int) -> pq.FileMetaData:
+    def load() -> tuple[pq.FileMetaData, int]:
+        with closing(storage.open(location, size, stamp)) as reader:
+            footer = parse_footer(reader, location)
+        return footer, 1024 + footer.serialized_size * _DECODED_BYTES_PER_BYTE
+
+    return storage.memo.get(("parquet footer", location, size, stamp), load)
+
+
+def parse_footer(reader: Reader, location: str) -> pq.FileMetaData:
+    trailer = reader.read(max(reader.size - _TRAILER_SIZE, 0), _TRAILER_SIZE)
+    if trailer.endswith(_ENCRYPTED_MAGIC):
+        raise unsupported(f'the encryption of "{location}"')
+    length = int.from_bytes(trailer[:4], "little") + _TRAILER_SIZE
+    if not trailer.endswith(_MAGIC) or length + len(_MAGIC) > reader.size:
+        raise corrupt(location, "it does not end with a Parquet footer")
+    try:
+        return pq.read_metadata(pa.BufferReader(_MAGIC + reader.read(reader.size - length, length)))
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise corrupt(location, str(error).strip()) from None
+
+
+def field_ids(footer: pq.FileMetaData) -> frozenset[int]:
+    """The ids of the top-level columns that have one."""
+    tags = ((field.metadata or {}).get(b"PARQUET:field_id") for field in footer.schema.to_arrow_schema())
+    return frozenset(int(tag) for tag in tags if tag is not None)
+
+
+def read_columns(storage: Storage, location: str, columns: list[str], rows: int) -> pa.Table:
+    """Some columns of a small file that should have `rows` rows, with text as dictionaries."""
+    data = storage.read(location)
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=columns, page_checksum_verification=True)
+        table = file.read(columns, use_threads=False).select(columns)
+    except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:
+        raise corrupt(location, str(error).strip()) from None
+    if table.num_rows != rows:
+        raise corrupt(location, f"it has {table.num_rows} rows, but its table says {rows}")
+    return table

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import frazil
+
+# No test may find the developer's own credentials or settings, or probe a metadata address.
+for name in [name for name in os.environ if name.startswith(("AWS_", "FRAZIL_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_CONFIG_FILE=os.devnull,
+    RAY_USAGE_STATS_ENABLED="0",
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def db(tmp_path):
+    with frazil.connect(tmp_path / "lake", memory_limit="1GB", threads=2) as connection:
+        yield connection
