@@ -37,6 +37,9 @@ class Backend(Protocol):
     def stat(self, location: str) -> Entry | None:
         """None when there is no such file. A folder is not a file."""
 
+    def walk(self, folder: str) -> list[Entry]:
+        """The files at any depth below `folder`, by location. A missing folder is empty."""
+
     def list(self, folder: str, after: str = "") -> list[Entry]:
         """The files directly in `folder` whose names sort after `after`, by name. A missing folder is empty."""
 

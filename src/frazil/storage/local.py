@@ -60,6 +60,13 @@ class LocalFiles:
             return _entry(location, os.stat(location))
         return None
 
+    def walk(self, folder: str) -> list[Entry]:
+        found: list[Entry | None] = []
+        with os_errors("list folder", folder), suppress(FileNotFoundError, NotADirectoryError):
+            for item in list(os.scandir(folder)):
+                found += self.walk(item.path) if item.is_dir() else [self.stat(item.path)]
+        return sorted(entry for entry in found if entry)
+
     def list(self, folder: str, after: str = "") -> list[Entry]:
         with os_errors("list folder", folder), suppress(FileNotFoundError, NotADirectoryError):
             found = (self.stat(f"{folder}/{name}") for name in sorted(os.listdir(folder)) if name > after)

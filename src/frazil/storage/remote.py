@@ -93,6 +93,12 @@ class RemoteObjects:
             except FileNotFoundError:
                 return None
 
+    def walk(self, folder: str) -> list[Entry]:
+        bucket, prefix = locations.split(folder)
+        with _store_errors("list", folder):
+            entries = [_entry(bucket, item) for item in obstore.list(self._store, prefix).collect()]
+        return sorted(entry for entry in entries if entry.location != folder)
+
     def list(self, folder: str, after: str = "") -> list[Entry]:
         bucket, prefix = locations.split(folder)
         with _store_errors("list", folder):

@@ -59,6 +59,9 @@ class Storage:
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
             return list(pool.map(function, items))
 
+    def walk(self, folder: str) -> list[Entry]:
+        return self._backend(folder).walk(folder)
+
     def list(self, folder: str, after: str = "") -> list[Entry]:
         return self._backend(folder).list(folder, after)
 
