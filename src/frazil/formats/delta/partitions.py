@@ -1,0 +1,70 @@
+"""Partition values, which the log holds as text ("Partition Value Serialization")."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from frazil.errors import Error, State, unsupported
+from frazil.sql.types import Field, Kind, Primitive, arrow_type
+
+_ESCAPED_BYTES = re.compile(r"(\\u00[0-9A-Fa-f]{2})+")
+_ZONED = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
+
+
+def partition_column(maps: pa.MapArray, paths: pa.Array, field: Field, physical_name: str) -> pa.Array:
+    """The field's value in each file."""
+    type_ = field.type
+    if not isinstance(type_, Primitive) or type_.kind is Kind.VARIANT:
+        raise unsupported(f'partitioning by column "{field.name}" of type {type_}')
+    if maps.null_count:
+        path = paths[pc.index(maps.is_null(), True).as_py()]
+        raise Error(State.DATA_CORRUPTED, f'the Delta log has no partition values for "{path}"')
+    text = _look_up(maps, physical_name)
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    try:
+        return _parse(text, type_)
+    except pa.ArrowException:
+        bad = next(value for value in text.unique() if not _parses(value, type_))
+        path = paths[pc.index(text, bad).as_py()]
+        raise Error(
+            State.DATA_CORRUPTED,
+            f'the Delta log gives "{path}" the value "{bad}" for column "{field.name}", which is not a valid {type_}',
+        ) from None
+
+
+def _look_up(maps: pa.MapArray, name: str) -> pa.Array:
+    """Column names ignore case. Some writers leave out the entry for a NULL."""
+    if not len(maps):
+        return pa.array([], pa.string())
+    matches = pc.equal(pc.utf8_lower(maps.keys), pc.utf8_lower(name))
+    entries = np.flatnonzero(matches.to_numpy(zero_copy_only=False))
+    offsets = maps.offsets.to_numpy()
+    first = np.append(entries, offsets[-1])[np.searchsorted(entries, offsets[:-1])]
+    return maps.items.take(pa.array(first, mask=first >= offsets[1:]))
+
+
+def _parse(text: pa.Array, type_: Primitive) -> pa.Array:
+    if type_.kind is Kind.UNKNOWN:
+        return pa.nulls(len(text))
+    if type_.kind is Kind.BINARY:
+        encoded = text.dictionary_encode()
+        return pa.array(map(_bytes, encoded.dictionary.to_pylist()), pa.binary()).take(encoded.indices)
+    if type_.kind is Kind.TIMESTAMPTZ:
+        # A time with no offset is in the writer's zone, which the log doesn't record. Take it as UTC.
+        text = pc.if_else(pc.match_substring_regex(text, _ZONED), text, pc.binary_join_element_wise(text, "Z", ""))
+    return text.cast(arrow_type(type_))
+
+
+def _parses(value: pa.Scalar, type_: Primitive) -> bool:
+    try:
+        _parse(pa.repeat(value, 1), type_)
+    except pa.ArrowException:
+        return False
+    return True
+
+
+def _bytes(text: str) -> bytes:
+    """Spark logs the bytes as UTF-8 text. delta-rs spells out an escape for each one."""
+    return bytes.fromhex(text.replace("\\u00", "")) if _ESCAPED_BYTES.fullmatch(text) else text.encode()
