@@ -1,0 +1,106 @@
+"""A Parquet file, or a folder of them, as a table."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from frazil.errors import Error, State
+from frazil.formats.parquet.discovery import data_files, digest, stamp
+from frazil.formats.parquet.footer import read_footer
+from frazil.formats.parquet.hive import PartitionColumn, partition_columns
+from frazil.formats.parquet.types import file_schema, folded
+from frazil.formats.parquet.unify import numbered, unify
+from frazil.formats.predicate import Predicate, Value
+from frazil.formats.pruning import Bounds, Match, evaluate
+from frazil.formats.snapshot import Files, Selection, Snapshot
+from frazil.sql.types import Field, StructType, walk
+from frazil.storage.backend import Entry
+from frazil.storage.store import Storage
+
+_BYTES_PER_FILE = 600
+
+
+def open_parquet(storage: Storage, location: str) -> Snapshot:
+    """Lists the location each time, and reads the footers of only the files that are new or changed."""
+    single = storage.stat(location)
+    # An empty object may only mark a folder.
+    below = [] if single and single.size else storage.walk(location)
+    listing = below or ([single] if single else [])
+    key = ("parquet table", location)
+    known: tuple[list[Entry], Snapshot] | None = storage.memo.peek(key)
+    if known and known[0] == listing:
+        return known[1]
+    entries = data_files(storage, location, below) if below else listing
+    if not entries:
+        raise Error(State.UNDEFINED_FILE, f'there are no Parquet files at "{location}"')
+    snapshot = _ParquetSnapshot(storage, location, entries)
+    storage.memo.put(key, (listing, snapshot), 4096 + len(listing) * _BYTES_PER_FILE)
+    return snapshot
+
+
+class _ParquetSnapshot:
+    """A Snapshot, and the Evidence about its files. The executor skips row groups by their own statistics."""
+
+    def __init__(self, storage: Storage, location: str, entries: Sequence[Entry]) -> None:
+        paths = [entry.location for entry in entries]
+        summaries = storage.each(lambda entry: _summary(storage, entry), entries, location)
+        examples: dict[StructType, str] = {}
+        for (schema, _), path in zip(summaries, paths, strict=True):
+            examples.setdefault(schema, path)
+        stored = unify(examples).fields
+        partitions = [column for column in partition_columns(location, paths) if not _is_stored(column, examples)]
+
+        self.id = digest(entries)
+        self.identity = location
+        self.schema = numbered(StructType((*stored, *(Field(0, name, type_) for name, type_, _ in partitions))))
+        self.partitioning = tuple(column.name for column in partitions)
+        self.properties: Mapping[str, str] = {}
+        by_id = {field.id: column for field, column in zip(self.schema.fields[len(stored) :], partitions, strict=True)}
+        self._bounds = {id_: [Bounds.exactly(column.values, column.type)] for id_, column in by_id.items()}
+        self._files = Files(
+            pa.array(paths, pa.string()),
+            np.array([entry.size for entry in entries], np.int64),
+            np.array([stamp(entry) for entry in entries], np.int64),
+            np.array([rows for _, rows in summaries], np.int64),
+            tuple((field.id, field.name) for field in walk(self.schema)),
+            {id_: column.values for id_, column in by_id.items()},
+        )
+
+    def select(self, predicate: Predicate) -> Selection:
+        matches = evaluate(predicate, self)
+        files = self._files.take(np.flatnonzero(matches))
+        return Selection([files] if len(files) else [], len(self), not (matches == Match.MAYBE).any())
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def bounds(self, field: Field) -> Sequence[Bounds]:
+        return self._bounds.get(field.id, ())
+
+    def may_contain(self, field: Field, values: Sequence[Value]) -> None:
+        return None
+
+
+def _summary(storage: Storage, entry: Entry) -> tuple[StructType, int]:
+    """A file's schema and row count, which stay in the memo long after its much larger footer."""
+
+    def load() -> tuple[tuple[StructType, int], int]:
+        footer = read_footer(storage, entry.location, entry.size, stamp(entry))
+        schema = file_schema(footer, entry.location)
+        shared = storage.memo.get(("parquet schema", schema), lambda: (schema, 200 * footer.num_columns))
+        return (shared, footer.num_rows), _BYTES_PER_FILE
+
+    return storage.memo.get(("parquet summary", entry), load)
+
+
+def _is_stored(column: PartitionColumn, examples: Mapping[StructType, str]) -> bool:
+    """Files that hold a partition column too are believed over their folder, whose name may be a coarser value."""
+    name = folded(column.name)
+    found = {any(folded(field.name) == name for field in schema.fields): path for schema, path in examples.items()}
+    if len(found) > 1:
+        raise Error(
+            State.INVALID_TABLE_DEFINITION,
+            f'partition column "{column.name}" is stored in "{found[True]}" but not in "{found[False]}"',
+        )
+    return True in found
