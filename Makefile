@@ -1,0 +1,67 @@
+# docs/development.md describes these targets.
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --build-constraints constraints.txt
+
+PEER := .tools/peer/.installed
+SEAWEEDFS := .tools/seaweedfs/.installed
+PSQL := $(if $(shell command -v psql),,.tools/postgresql/.installed)
+
+.PHONY: setup demo lint test interop bench peer constraints
+
+setup: .venv/.dev-installed
+
+demo: .venv/.installed
+	$(BIN)/frazil demo
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint $(PEER)
+	$(BIN)/pytest --ignore=tests/interop $(ARGS)
+
+interop: setup $(PEER) $(SEAWEEDFS) $(PSQL)
+	$(BIN)/pytest tests/interop $(if $(filter 1,$(ALL)),,-m "not full") $(ARGS)
+
+bench: setup $(PEER)
+	$(BIN)/python -m bench $(if $(ONLY),--only $(ONLY)) $(if $(SCALES),--scales $(SCALES)) $(ARGS)
+
+peer: $(PEER)
+
+# Keeps the pins that still fit pyproject.toml; ARGS=--upgrade moves them all.
+constraints: | $(UV)
+	$(UV) pip compile --quiet pyproject.toml scripts/build-requirements.txt --all-extras --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make constraints" \
+		--output-file constraints.txt $(ARGS)
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Frazil needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+# The demo needs none of the development tools, so it does not wait for them.
+.venv/.installed: pyproject.toml constraints.txt | $(UV)
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev-installed: pyproject.toml constraints.txt | $(UV)
+	$(INSTALL) --editable '.[dev]'
+	@touch .venv/.installed $@
+
+$(PEER): scripts/peer-requirements.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
+	@touch $@
+
+$(SEAWEEDFS):
+	scripts/conda-install $(@D) seaweedfs=4.18
+	@touch $@
+
+.tools/postgresql/.installed:
+	scripts/conda-install $(@D) postgresql
+	@touch $@
