@@ -1,0 +1,30 @@
+"""Where the Makefile puts the programs that tests and benchmarks run."""
+
+import shutil
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def venv_program(name: str) -> Path:
+    return Path(sys.executable).parent / name
+
+
+def peer_python() -> Path:
+    return _installed("peer/bin/python", "make peer")
+
+
+def weed() -> Path:
+    return _installed("seaweedfs/bin/weed", "make interop")
+
+
+def psql() -> Path:
+    return Path(shutil.which("psql") or _installed("postgresql/bin/psql", "make interop"))
+
+
+def _installed(program: str, command: str) -> Path:
+    path = CHECKOUT / ".tools" / program
+    if not path.exists():
+        raise FileNotFoundError(f"{path} is missing: run `{command}`")
+    return path
