@@ -39,6 +39,12 @@ class Kind(StrEnum):
 INTEGERS = frozenset({Kind.SMALLINT, Kind.INT, Kind.LONG})
 FLOATS = frozenset({Kind.FLOAT, Kind.DOUBLE})
 MAX_PRECISION = 38
+TICKS_PER_DAY = {
+    Kind.TIMESTAMP: 86_400 * 10**6,
+    Kind.TIMESTAMPTZ: 86_400 * 10**6,
+    Kind.TIMESTAMP_NS: 86_400 * 10**9,
+    Kind.TIMESTAMPTZ_NS: 86_400 * 10**9,
+}
 
 
 class Primitive(Struct, frozen=True, tag=True, omit_defaults=True):

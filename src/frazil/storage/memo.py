@@ -19,7 +19,7 @@ class Memo:
     def peek(self, key: Hashable) -> Any:
         with self._lock:
             entry = self._entries.get(key)
-        return entry and entry[0]
+        return None if entry is None else entry[0]
 
     def put(self, key: Hashable, value: object, size: int) -> None:
         with self._lock:

@@ -1,0 +1,189 @@
+"""A manifest, read once into columns."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from frazil.errors import corrupt, unsupported
+from frazil.formats.iceberg.avro import AvroFile, read_avro
+from frazil.formats.iceberg.avro_schemas import MANIFEST_NAMES
+from frazil.formats.iceberg.evidence import PartitionEvidence
+from frazil.formats.iceberg.manifest_list import DELETES, ManifestFile
+from frazil.formats.iceberg.metadata import Metadata
+from frazil.formats.iceberg.values import decode_bounds, partition_array
+from frazil.formats.pruning import Bounds
+from frazil.formats.snapshot import Longs
+from frazil.sql.types import FLOATS, Primitive, StructType
+from frazil.storage import locations
+from frazil.storage.store import Storage
+
+_DELETED = 2
+_BYTES_PER_DELETE_ENTRY = 2048
+
+
+def _pairs(value: pa.DataType) -> pa.DataType:
+    return pa.list_(pa.struct({"key": pa.int32(), "value": value}))
+
+
+_METRICS = pa.struct(
+    {
+        "null_value_counts": _pairs(pa.int64()),
+        "nan_value_counts": _pairs(pa.int64()),
+        "lower_bounds": _pairs(pa.binary()),
+        "upper_bounds": _pairs(pa.binary()),
+    }
+)
+
+
+class Manifest(PartitionEvidence):
+    """The live entries. Paths are canonical: `recorded_paths` as delete files name them, `paths` as they are now."""
+
+    def __init__(self, file: AvroFile, listed: ManifestFile, metadata: Metadata, location: str) -> None:
+        self.location = location
+        from_header = int(file.header.get("partition-spec-id", 0))
+        self.spec_id = from_header if listed.partition_spec_id is None else listed.partition_spec_id
+        super().__init__(metadata.specs[self.spec_id])
+        entries = [entry for entry in file.records if entry["status"] != _DELETED]
+        files = [entry["data_file"] for entry in entries]
+        recorded = [locations.canonical(file["file_path"]) for file in files]
+        self.recorded_paths = self.paths = pa.array(recorded, pa.string())
+        if metadata.relocation.recorded != metadata.relocation.actual:
+            self.paths = pa.array(map(metadata.relocation.resolve, recorded), pa.string())
+        self.sizes = _longs([file["file_size_in_bytes"] for file in files])
+        self.rows = _longs([file["record_count"] for file in files])
+        self.snapshot_ids = _longs([entry.get("snapshot_id") or listed.added_snapshot_id or 0 for entry in entries])
+        numbers = (entry.get("sequence_number") for entry in entries)
+        self.sequence_numbers = _longs([listed.sequence_number if number is None else number for number in numbers])
+        self.unreadable = {index: why for index, file in enumerate(files) if (why := _why_unreadable(file))}
+        self.delete_entries = files if listed.content == DELETES else []
+        self._metrics = pa.array(files, _METRICS)
+        self._partitions = self._read_partitions(file.schema, files)
+        self._typed_partitions: dict[tuple[int, Primitive], pa.Array] = {}
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def size_in_memory(self) -> int:
+        columns = int(self._metrics.nbytes + self.paths.nbytes) + 64 * len(self) * (1 + len(self.spec))
+        return 4096 + 2 * columns + _BYTES_PER_DELETE_ENTRY * len(self.delete_entries)
+
+    @cached_property
+    def partition_keys(self) -> Sequence[str]:
+        """Equal for two files exactly when their spec and partition values are, NaN included."""
+        return [repr(values) for values in zip([self.spec_id] * len(self), *self._partitions, strict=True)]
+
+    def identity_values(self, schema: StructType) -> dict[int, pa.Array]:
+        """Files that were added from a Hive layout lack these columns, so the partition value is always used."""
+        return {
+            field.id: self._partition_values(index, field.type)
+            for index, part in enumerate(self.spec)
+            if part.transform.name == "identity"
+            for field in schema.fields
+            if field.id == part.source_id and isinstance(field.type, Primitive)
+        }
+
+    def require_readable(self, indices: Sequence[int]) -> None:
+        for index in self.unreadable.keys() & indices:
+            raise unsupported(f'{self.unreadable[index]} of "{self.paths[index]}"')
+
+    def _read_partitions(self, schema: Any, files: list[dict[str, Any]]) -> list[list[Any]]:
+        stored = _field(_field(schema, "data_file")["type"], "partition")["type"]["fields"]
+        by_id = {field.get("field-id"): field for field in stored}
+        columns = []
+        for index, part in enumerate(self.spec):
+            if part.transform.name == "void":
+                columns.append([None] * len(files))
+                continue
+            field = by_id.get(part.id) or stored[index]
+            values = [file["partition"][field["name"]] for file in files]
+            if _is_decimal(field["type"]):
+                values = [None if value is None else int.from_bytes(value, signed=True) for value in values]
+            columns.append(values)
+        return columns
+
+    def _partition_values(self, index: int, type_: Primitive) -> pa.Array:
+        if (index, type_) not in self._typed_partitions:
+            try:
+                self._typed_partitions[index, type_] = partition_array(self._partitions[index], type_)
+            except (pa.ArrowException, AttributeError, OverflowError, TypeError, ValueError) as error:
+                raise corrupt(self.location, f'partition field "{self.spec[index].name}": {error}') from None
+        return self._typed_partitions[index, type_]
+
+    def _partition_bounds(self, index: int, type_: Primitive) -> Bounds:
+        return Bounds.exactly(self._partition_values(index, type_), type_)
+
+    def _column_bounds(self, field_id: int, type_: Primitive) -> list[Bounds]:
+        nulls = self._metric("null_value_counts", field_id).fill_null(-1).to_numpy()
+        lower, has_lower = decode_bounds(encoded_lower := self._metric("lower_bounds", field_id), type_)
+        upper, has_upper = decode_bounds(self._metric("upper_bounds", field_id), type_)
+        no_nans = np.ones(len(self), bool)
+        if type_.kind in FLOATS:
+            no_nans = self._metric("nan_value_counts", field_id).fill_null(-1).to_numpy() == 0
+            # Old writers let a NaN into the lower bound, and then the upper one means nothing either.
+            has_upper = has_upper & (has_lower | encoded_lower.is_null().to_numpy(zero_copy_only=False))
+        return [Bounds(lower, has_lower, upper, has_upper, nulls == 0, nulls == self.rows, no_nans)]
+
+    def _metric(self, name: str, field_id: int) -> pa.Array:
+        """One column's value in each entry's map, or NULL."""
+        maps = self._metrics.field(name)
+        matches = np.flatnonzero(maps.values.field("key").to_numpy() == field_id)
+        positions = np.full(len(self), -1)
+        positions[np.searchsorted(maps.offsets.to_numpy(), matches, "right") - 1] = matches
+        return maps.values.field("value").take(pa.array(positions, mask=positions < 0))
+
+
+def _longs(values: list[int]) -> Longs:
+    return np.array(values, np.int64)
+
+
+def _field(record: Any, name: str) -> Any:
+    return {field["name"]: field for field in record["fields"]}[name]
+
+
+def _is_decimal(type_: Any) -> bool:
+    if isinstance(type_, list):
+        return any(map(_is_decimal, type_))
+    # Java defines a decimal type once, and names it from then on.
+    return type_.get("logical") == "decimal" if isinstance(type_, dict) else "decimal" in type_
+
+
+def _why_unreadable(file: dict[str, Any]) -> str | None:
+    if file.get("key_metadata"):
+        return "the encryption"
+    file_format = file["file_format"].upper()
+    return None if file_format in ("PARQUET", "PUFFIN") else f"the {file_format} format"
+
+
+def load_manifests(storage: Storage, metadata: Metadata, listed: Sequence[ManifestFile]) -> list[Manifest]:
+    table = (metadata.json.get("table-uuid"), metadata.relocation.actual)
+
+    def key(manifest: ManifestFile) -> tuple[object, ...]:
+        return "iceberg manifest", table, manifest.manifest_path, manifest.manifest_length, manifest.sequence_number
+
+    def load(manifest: ManifestFile) -> Manifest:
+        loaded = _read_manifest(storage, metadata, manifest)
+        storage.memo.put(key(manifest), loaded, loaded.size_in_memory)
+        return loaded
+
+    found = [storage.memo.peek(key(manifest)) for manifest in listed]
+    missing = [manifest for manifest, cached in zip(listed, found, strict=True) if cached is None]
+    fresh = iter(storage.each(load, missing, near=metadata.location))
+    return [next(fresh) if cached is None else cached for cached in found]
+
+
+def _read_manifest(storage: Storage, metadata: Metadata, listed: ManifestFile) -> Manifest:
+    location = metadata.relocation.resolve(listed.manifest_path)
+    file = read_avro(storage, location, MANIFEST_NAMES)
+    try:
+        manifest = Manifest(file, listed, metadata, location)
+    except (pa.ArrowException, LookupError, AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise corrupt(location, f"it is not a valid manifest ({type(error).__name__}: {error})") from None
+    if len(manifest) < (listed.live_files or 0):
+        raise corrupt(location, f"it lists {len(manifest)} files, but the manifest list says {listed.live_files}")
+    if listed.live_files is None and not file.ends_like_whole and file.size != listed.manifest_length:
+        raise corrupt(location, "it ends early")
+    return manifest

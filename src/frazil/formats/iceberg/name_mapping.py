@@ -1,0 +1,58 @@
+"""Files written without field ids are matched to the schema by the table's name mapping."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from frazil.errors import corrupt
+from frazil.formats.iceberg.metadata import Metadata
+from frazil.formats.parquet.footer import field_ids, read_footer
+from frazil.formats.snapshot import Files, Layout
+from frazil.storage.store import Storage
+
+
+class MappedField(msgspec.Struct, rename="kebab"):
+    names: list[str] = []
+    field_id: int | None = None
+    fields: list["MappedField"] | None = None
+
+
+def name_mapping(metadata: Metadata) -> list[MappedField] | None:
+    text = metadata.properties.get("schema.name-mapping.default")
+    try:
+        return msgspec.json.decode(text, type=list[MappedField]) if text else None
+    except msgspec.DecodeError as error:
+        raise corrupt(metadata.location, f"its name mapping is invalid: {error}") from None
+
+
+def split_by_layout(storage: Storage, files: Files, mapping: Sequence[MappedField]) -> list[Files]:
+    """Only a file's footer tells whether it has ids, and which of a field's names it uses."""
+
+    def layout_of(file: tuple[str, int, int]) -> Layout:
+        footer = read_footer(storage, *file)
+        return None if field_ids(footer) else tuple(_match(list(footer.schema.to_arrow_schema()), mapping))
+
+    listed = list(zip(files.paths.to_pylist(), files.sizes.tolist(), files.stamps.tolist(), strict=True))
+    by_layout: dict[Layout, list[int]] = {}
+    for index, layout in enumerate(storage.each(layout_of, listed, near=listed[0][0])):
+        by_layout.setdefault(layout, []).append(index)
+    return [replace(files.take(np.array(indices)), layout=layout) for layout, indices in by_layout.items()]
+
+
+def _match(columns: Sequence[pa.Field], mapping: Sequence[MappedField]) -> Iterator[tuple[int, str]]:
+    by_name = {name: mapped for mapped in mapping for name in mapped.names}
+    for column in columns:
+        if (mapped := by_name.get(column.name)) and mapped.field_id is not None:
+            yield mapped.field_id, column.name
+            yield from _match(_children(column.type), mapped.fields or ())
+
+
+def _children(type_: pa.DataType) -> list[pa.Field]:
+    if pa.types.is_map(type_):
+        return [pa.field("key", type_.key_type), pa.field("value", type_.item_type)]
+    if pa.types.is_list(type_) or pa.types.is_large_list(type_):
+        return [pa.field("element", type_.value_type)]
+    return list(type_) if pa.types.is_struct(type_) else []
