@@ -164,16 +164,26 @@ def test_incomplete_and_empty_checkpoints_are_ignored(storage, log):
     assert names(open_delta(storage, log.location)) == ["a", "b"]
 
 
-def test_compactions_stand_in_for_commits(storage, log):
+def test_compactions_stand_in_for_missing_commits(storage, log):
     log.commit(*header(), add("a"))
     for actions in ([add("b")], [remove("a")], [add("c"), remove("b")], [add("d")]):
         log.commit(*actions)
     log.write(log.file(1, f"{2:020d}.compacted.json"), [add("b"), remove("a")])
-    longest = log.write(log.file(1, f"{3:020d}.compacted.json"), [add("c"), remove("a"), remove("b")])
-    assert names(open_delta(storage, log.location)) == ["c", "d"]
-    read = [name for verb, name in storage.requests if name.endswith(".json")]
-    assert read == [log.file(0).name, longest.name, log.file(4).name]
-    assert [names(open_delta(storage, log.location, version)) for version in (1, 2)] == [["a", "b"], ["b"]]
+    log.write(log.file(1, f"{3:020d}.compacted.json"), [add("c"), remove("a"), remove("b")])
+    log.file(2).unlink()
+    log.file(3).unlink()
+    found = [names(open_delta(storage, log.location, version)) for version in (1, 2, 3, None)]
+    assert found == [["a", "b"], ["b"], ["c"], ["c", "d"]]
+
+
+def test_a_compaction_that_lists_its_commits_newest_first_revives_nothing(storage, log):
+    log.commit(*header())
+    log.commit(add("a"))
+    log.commit(remove("a"), add("b"))
+    compaction = log.write(log.file(1, f"{2:020d}.compacted.json"), [remove("a"), add("b"), add("a")])
+    assert names(open_delta(storage, log.location)) == ["b"]
+    log.file(2).unlink()
+    assert str(compaction) in failure(storage, log).message
 
 
 @pytest.mark.parametrize("followed", [False, True])

@@ -76,7 +76,22 @@ def read_actions(storage: Storage, location: str) -> list[Action]:
         raise corrupt(location, error) from None
     if not actions:
         raise corrupt(location, "it holds no actions")
+    if location.endswith(".compacted.json") and not _is_reconciled(actions):
+        raise corrupt(location, "its actions contradict each other, and the commits that it stands for are missing")
     return actions
+
+
+def _is_reconciled(actions: list[Action]) -> bool:
+    """Whether the order of the actions makes no difference."""
+    adds = [action.add for action in actions if action.add]
+    added = {add.path: vector_id(add.deletion_vector) for add in adds}
+    removes = (action.remove for action in actions if action.remove)
+    return (
+        len(added) == len(adds)
+        and not any(added.get(remove.path) == vector_id(remove.deletion_vector) for remove in removes)
+        and sum(action.meta_data is not None for action in actions) <= 1
+        and sum(action.protocol is not None for action in actions) <= 1
+    )
 
 
 def vector_id(vector: DeletionVector | None) -> str:

@@ -64,15 +64,18 @@ class Listing:
         return max((found for found in self.checkpoints if found <= version), default=-1)
 
     def changes(self, since: int, version: int) -> list[Entry]:
-        """The commits, or compactions of them, that lead from `since` to `version`."""
-        # For each version that can be reached: the fewest files that do it, the last of them, and what it follows.
+        """The commits that lead from `since` to `version`, with a compaction only where some are missing.
+
+        Databricks has written compactions that just string commits together, newest first.
+        """
+        # For each version that can be reached: the fewest compactions it takes, the last file, and what that follows.
         routes: dict[int, tuple[int, Entry | None, int]] = {since: (0, None, since)}
         for start in sorted(self.commits.keys() | self._compactions.keys()):
             if start - 1 not in routes:
                 continue
             steps = self._compactions.get(start, {}) | ({start: self.commits[start]} if start in self.commits else {})
-            count = routes[start - 1][0] + 1
             for end, step in steps.items():
+                count = routes[start - 1][0] + (end > start)
                 if start <= end <= version and (end not in routes or count < routes[end][0]):
                     routes[end] = (count, step, start - 1)
         if version not in routes:
