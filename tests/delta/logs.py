@@ -159,3 +159,18 @@ def deleted(snapshot):
 
 def field(snapshot, name):
     return next(field for field in snapshot.schema.fields if field.name == name)
+
+
+def _numbered(name, type_, id_):
+    return pa.field(name, type_, metadata={"PARQUET:field_id": str(id_)})
+
+
+def mapped_by_id(log):
+    """Two files that give the same ids other names, and a dropped column the name of a live one."""
+    points = {"type": "array", "elementType": struct_of(column("x", "long", "col-x", 3))}
+    files = []
+    for name, first, inner in (("old", _numbered("col-a", pa.int64(), 9), "was-x"), ("new", None, "col-x")):
+        element = pa.struct([_numbered(inner, pa.int64(), 3)])
+        schema = pa.schema([first or _numbered("col-a", pa.int64(), 1), _numbered(name, pa.list_(element), 2)])
+        files.append(log.data(name, pa.table([[5], [[{inner: len(files)}]]], schema=schema)))
+    log.commit(*header(column("a", "long", "col-a", 1), column("points", points, "col-p", 2), mapping="id"), *files)

@@ -10,7 +10,9 @@ from deltalake import DeltaTable, write_deltalake
 
 from frazil.errors import Error
 from frazil.formats.delta.table import is_delta, open_delta
+from frazil.storage.store import Storage
 from tests.delta.logs import Log, add, deleted, header, inline_vector, names, paths, remove
+from tests.support.moto_server import moto_server
 
 UUID = "80a083e8-7026-4e79-81be-64bd76c43a11"
 
@@ -223,11 +225,14 @@ def test_a_corrupt_commit_is_named_until_it_is_repaired(storage, log, content):
     assert names(open_delta(storage, log.location)) == ["a", "b"]
 
 
-def test_the_checksum_catches_a_commit_that_lost_a_whole_line(storage, log):
+@pytest.mark.parametrize("later_commits", [0, 2])
+def test_the_checksum_catches_a_commit_that_lost_a_whole_line(storage, log, later_commits):
     victim = log.commit(*header(), add("a"), add("b"))
     log.file(0, "crc").write_text(json.dumps({"numFiles": 2, "tableSizeBytes": 20, "numDeletedRecordsOpt": 0}))
     assert names(open_delta(storage, log.location)) == ["a", "b"]
     victim.write_text("".join(victim.read_text().splitlines(keepends=True)[:-1]))
+    for _ in range(later_commits):
+        log.commit(add("c"))
     error = failure(storage, log)
     assert (error.sqlstate, str(victim) in error.message, ".crc" in error.message) == ("XX001", True, True)
 
@@ -256,3 +261,23 @@ def test_missing_tables_and_versions(storage, log):
     log.commit(*header())
     assert names(open_delta(storage, log.location)) == []
     assert [failure(storage, log, version).sqlstate for version in (-1, 1)] == ["22023", "22023"]
+
+
+def test_a_table_in_s3_is_followed(log, tmp_path):
+    with moto_server(tmp_path) as s3:
+        bucket = s3.create_bucket("delta")
+        storage = Storage(tmp_path / "cache", 0, {bucket: s3.frazil_settings()})
+
+        def upload(*files):
+            for file in files:
+                s3.client.upload_file(str(file), "delta", f"a table/{file.relative_to(log.root)}")
+
+        checkpointed(log, "v2 json")
+        log.point(5)
+        upload(*(file for file in log.root.rglob("*") if file.is_file()))
+        first = open_delta(storage, f"{bucket}/a table")
+        assert (names(first), open_delta(storage, f"{bucket}/a table")) == (["a", "b", "d"], first)
+        file, vector = log.vectors([4])
+        upload(file, log.commit(remove("a"), add("a", vector=vector)), log.commit(remove("b")))
+        assert deleted(open_delta(storage, f"{bucket}/a table")) == {"a": [4], "d": []}
+        assert (is_delta(storage, f"{bucket}/a table"), is_delta(storage, bucket)) == (True, False)

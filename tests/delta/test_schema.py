@@ -11,7 +11,7 @@ from frazil.errors import Error
 from frazil.formats.delta.table import open_delta
 from frazil.formats.predicate import ALWAYS
 from frazil.sql.types import arrow_type, walk
-from tests.delta.logs import add, column, field, header, struct_of
+from tests.delta.logs import add, column, field, header, mapped_by_id, struct_of
 
 
 def test_types(storage, log):
@@ -136,21 +136,6 @@ def test_an_invalid_partition_value_names_its_file(storage, log):
         open_delta(storage, log.location).select(ALWAYS)
     log.commit(*header(column("p", "string"), partition_by=["p"]))
     assert constants(open_delta(storage, log.location), "p") == ["2025-01-01", "x"]
-
-
-def numbered(name, type_, id_):
-    return pa.field(name, type_, metadata={"PARQUET:field_id": str(id_)})
-
-
-def mapped_by_id(log):
-    """Two files that give the same ids other names, and a dropped column the name of a live one."""
-    points = {"type": "array", "elementType": struct_of(column("x", "long", "col-x", 3))}
-    files = []
-    for name, first, inner in (("old", numbered("col-a", pa.int64(), 9), "was-x"), ("new", None, "col-x")):
-        element = pa.struct([numbered(inner, pa.int64(), 3)])
-        schema = pa.schema([first or numbered("col-a", pa.int64(), 1), numbered(name, pa.list_(element), 2)])
-        files.append(log.data(name, pa.table([[5], [[{inner: len(files)}]]], schema=schema)))
-    log.commit(*header(column("a", "long", "col-a", 1), column("points", points, "col-p", 2), mapping="id"), *files)
 
 
 def test_id_mode_follows_the_ids_in_each_file(storage, log):

@@ -63,3 +63,11 @@ def test_a_vector_must_agree_with_the_log(storage, log, inline, change, rows):
     with pytest.raises(Error, match=log.location) as caught:
         deleted(open_delta(storage, log.location))
     assert caught.value.sqlstate == "XX001"
+
+
+def test_an_incomplete_descriptor_names_its_checkpoint(storage, log):
+    log.commit()
+    actions = [*HEADER, add("a"), add("b", vector=inline_vector([1]) | {"storageType": None})]
+    checkpoint = log.write(log.file(0, "checkpoint.parquet"), actions)
+    with pytest.raises(Error, match=checkpoint.name):
+        open_delta(storage, log.location)

@@ -63,6 +63,9 @@ class Batch:
             if name not in found or found[name].null_count:
                 raise ValueError(f"an add action has no {name}")
         columns = {field.name: found.get(field.name, pa.nulls(len(adds))).cast(field.type) for field in COLUMNS}
+        described = columns["deletionVector"].drop_null()
+        if any(described.field(name).null_count for name in _VECTOR.names if name != "offset"):
+            raise ValueError("an add action has an incomplete deletion vector")
         columns["path"] = resolve_all(table, columns["path"])
         parsed_stats = found.get("stats_parsed") if columns["stats"].null_count else None
         return Batch(pa.record_batch(columns, schema=COLUMNS), parsed_stats)

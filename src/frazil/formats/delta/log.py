@@ -113,14 +113,27 @@ def _apply(
     changes: Sequence[Entry],
     last: Entry,
 ) -> Version:
-    if changes:
-        try:
-            state = replay(state, table, _actions(storage, changes))
-        except OverflowError:
-            raise corrupt(last.location, "it, or a commit before it, holds a number that is out of range") from None
-    if checksum := listing.checksums.get(number):
-        _verify(storage, state, checksum, last)
+    # Not every writer leaves a checksum, so the newest one may be for an earlier version.
+    checked = max((version for version in listing.checksums if version <= number), default=-1)
+    commit = listing.commits.get(checked)
+    if checked == number:
+        state = _replay(storage, table, state, changes)
+        _verify(storage, state, listing.checksums[checked], last)
+    elif commit is not None and commit in changes:
+        split = changes.index(commit) + 1
+        state = _replay(storage, table, state, changes[:split])
+        _verify(storage, state, listing.checksums[checked], commit)
+        state = _replay(storage, table, state, changes[split:])
+    else:
+        state = _replay(storage, table, state, changes)
     return Version(number, state, listing.commits.get(number, last))
+
+
+def _replay(storage: Storage, table: str, state: TableState, changes: Sequence[Entry]) -> TableState:
+    try:
+        return replay(state, table, _actions(storage, changes)) if changes else state
+    except OverflowError:
+        raise corrupt(changes[-1].location, "it, or a commit before it, holds a number that is out of range") from None
 
 
 def _actions(storage: Storage, changes: Sequence[Entry]) -> Iterator[Action]:
