@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.seaweedfs import seaweedfs
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: too slow for the quick tier; `make interop ALL=1` runs it")
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    with seaweedfs(tmp_path_factory.mktemp("seaweedfs"), private_buckets=["sales", "people"]) as server:
+        yield server
