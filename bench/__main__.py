@@ -1,0 +1,64 @@
+"""Runs the benchmarks, prints Markdown tables, and saves every sample as JSON."""
+
+import argparse
+import json
+import os
+from datetime import UTC, datetime
+
+from bench import planning, planning_data, planning_report, tpch, tpch_data, tpch_report
+from bench.report import describe_run
+from bench.settings import DATA, Settings
+
+BENCHMARKS = ("tpch", "planning")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m bench", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS, help="benchmarks to run")
+    add("--rounds", type=int, default=3, help="timed rounds, of which the best counts")
+    add("--threads", type=int, default=os.cpu_count(), help="threads of each engine")
+    add("--memory-gb", type=int, default=6, help="memory limit of each engine; up to three are loaded at once")
+    add("--timeout", type=float, default=900, help="seconds that any one step may take")
+    add("--scales", nargs="+", type=float, default=[1, 10], help="tpch: scale factors")
+    add("--parts", nargs="+", choices=tpch.PARTS, default=tpch.PARTS, help="tpch: what to measure beside the peer")
+    add("--queries", nargs="+", type=int, choices=range(1, 23), metavar="N", help="tpch: only these queries")
+    add("--files", nargs="+", type=int, default=[10_000, 100_000], help="planning: files in each table")
+    add("--generate-only", action="store_true", help="write the data and measure nothing")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    settings = Settings(arguments.rounds, arguments.threads, arguments.memory_gb, arguments.timeout)
+    scales = arguments.scales if "tpch" in arguments.only else []
+    file_counts = sorted(arguments.files) if "planning" in arguments.only else []
+
+    datasets = [tpch_data.prepare(scale) for scale in scales]
+    tables = [planning_data.prepare(count) for count in file_counts]
+    if arguments.generate_only:
+        return
+
+    results = {"run": describe_run(settings)}
+    path = DATA / f"results-{datetime.now(UTC):%Y%m%dT%H%M%S}.json"
+    print("\n".join(f"- {name}: {value}" for name, value in results["run"].items()))
+
+    def record(name: str, measured: dict, report: str) -> None:
+        print(f"\n{report}", flush=True)
+        results[name] = measured
+        path.write_text(json.dumps(results, indent=1))
+
+    for dataset in datasets:
+        measured = tpch.measure(dataset, settings, arguments.parts, arguments.queries)
+        record(f"tpch-{dataset.scale:g}", measured, tpch_report.render(measured))
+    if tables:
+        measured = planning.measure(tables, settings)
+        record("planning", measured, planning_report.render(measured))
+    print(f"\nSaved in {os.path.relpath(path)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import pyarrow as pa
+
+import frazil
+from bench.engines.timing import timed
+from tests.support.statements import execute, register_tables
+
+
+class FrazilQueries:
+    def __init__(self, lake: Path, options: dict) -> None:
+        self._db = frazil.connect(lake, **options)
+
+    def register(self, tables: dict[str, str]) -> None:
+        execute(self._db, [f"DROP TABLE IF EXISTS {name}" for name in tables] + register_tables(tables))
+
+    def execute(self, statements: list[str]) -> float:
+        return timed(lambda: execute(self._db, statements))[0]
+
+    def run(self, sql: str) -> tuple[float, pa.Table, dict]:
+        def fetch():
+            result = self._db.sql(sql)
+            return result, result.to_arrow()
+
+        seconds, (result, rows) = timed(fetch)
+        return seconds, rows, dict(result.profile)
