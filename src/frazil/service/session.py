@@ -1,0 +1,197 @@
+"""One connection: runs its statements, each in its transaction or in one of its own."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Literal, TypeVar
+
+from frazil.catalog.catalog import DEFAULT_CATALOG, Namespace, require_catalog
+from frazil.catalog.commit import abandon
+from frazil.catalog.transaction import Transaction
+from frazil.engine.control import Control
+from frazil.errors import Error, State
+from frazil.service.lake import Lake
+from frazil.sql import ast, settings
+from frazil.sql.batching import as_one_insert
+from frazil.sql.names import Name
+from frazil.sql.parameters import Typed
+from frazil.sql.parser import parse, parse_name
+from frazil.sql.script import Statement
+from frazil.sql.types import Column, Type
+from frazil.statements import dispatch
+from frazil.statements.context import ConnectionState, Context
+from frazil.statements.outcome import Outcome
+from frazil.statements.transactions import conclude
+
+T = TypeVar("T")
+
+_ATTEMPTS = 10
+log = logging.getLogger("frazil")
+
+
+class Session:
+    """One call at a time, except for `cancel` and `progress`, which any thread may call."""
+
+    def __init__(self, lake: Lake, catalog: str = DEFAULT_CATALOG) -> None:
+        self._lake = lake
+        self.state = ConnectionState(catalog=require_catalog(Name(catalog)))
+        self._control = Control()
+        self._in_implicit_block = False
+        self._began_implicitly = False
+
+    @property
+    def status(self) -> Literal["idle", "transaction", "failed"]:
+        transaction = self.state.transaction
+        return "idle" if transaction is None else "failed" if transaction.failed else "transaction"
+
+    def execute(self, statement: Statement, parameters: Sequence[object] = ()) -> Outcome:
+        started = time.perf_counter()
+        with self._statement():
+            if parameters and not statement.parameter_count:
+                statement = statement.with_numbered_parameters()
+            parsed = parse(statement)
+            _require_parameters(statement, parameters)
+            outcome = self._run(parsed, parameters)
+        outcome.started = started
+        outcome.record_time()
+        return outcome
+
+    def execute_many(self, statement: Statement, parameter_sets: Sequence[Sequence[object]]) -> int:
+        """All or nothing. Returns the number of rows written."""
+        with self.implicit_transaction():
+            with self._statement():
+                statement = statement if statement.parameter_count else statement.with_numbered_parameters()
+                for parameters in parameter_sets:
+                    _require_parameters(statement, parameters)
+                # An INSERT for each row would make a file for each row.
+                if combined := as_one_insert(parse(statement), parameter_sets):
+                    return self._run(combined, ()).row_count
+            written = 0
+            for parameters in parameter_sets:
+                outcome = self.execute(statement, parameters)
+                written += outcome.row_count
+                outcome.close()
+            return written
+
+    def describe(self, statement: Statement, parameter_types: Sequence[Type | None] = ()) -> tuple[Column, ...] | None:
+        types = [*parameter_types, *[None] * (statement.parameter_count - len(parameter_types))]
+        with self._statement():
+            parsed = parse(statement)
+            self._require_usable(parsed)
+            context = self._context(self.state.transaction or Transaction(), [t and Typed(None, t) for t in types])
+            return dispatch.describe(context, parsed)
+
+    @contextmanager
+    def implicit_transaction(self) -> Iterator[None]:
+        """Statements in the block that are in no transaction of their own succeed or fail together."""
+        self._in_implicit_block, succeeded = True, False
+        try:
+            yield
+            succeeded = True
+        finally:
+            self._in_implicit_block = False
+            if self._began_implicitly:
+                with self._statement():
+                    self._run(ast.End(commit=succeeded), ())
+
+    def fail(self) -> None:
+        if self.state.transaction:
+            self.state.transaction.failed = True
+
+    def cancel(self) -> None:
+        self._control.cancel()
+
+    def progress(self) -> float | None:
+        return self._control.progress()
+
+    def setting(self, name: str) -> str:
+        return settings.value_of(self.state.settings, name)
+
+    def configure(self, name: str, value: str) -> None:
+        self.state.settings = settings.with_value(self.state.settings, name, value)
+
+    def names(self) -> list[str]:
+        """Namespaces, tables and views, for completion."""
+        catalog = self._context(Transaction(), ()).catalog
+        namespaces = [Namespace(self.state.catalog, name) for name in catalog.namespaces(self.state.catalog)]
+        return [name for namespace in namespaces for name in (namespace.name, *catalog.relation_names(namespace))]
+
+    def column_names(self, table: str) -> list[str]:
+        """For completion: none if there is no such table, or it can't be read."""
+        with suppress(Error):
+            context = Context(self._lake, self.state, Transaction(), Control(), ())
+            columns = dispatch.run(context, ast.ShowRelation("columns", parse_name(table)))
+            return [name for batch in columns for name in batch["name"].to_pylist()]
+        return []
+
+    def close(self) -> None:
+        self.cancel()
+        if transaction := self.state.transaction:
+            self.state.transaction = None
+            abandon(self._lake.tables, transaction)
+
+    def _context(self, transaction: Transaction, parameters: Sequence[object]) -> Context:
+        return Context(self._lake, self.state, transaction, self._control, parameters)
+
+    def _run(self, statement: ast.Parsed, parameters: Sequence[object]) -> Outcome:
+        self._require_usable(statement)
+        if isinstance(statement, ast.Begin | ast.End):
+            was_implicit, self._began_implicitly = self._began_implicitly, False
+            if was_implicit and isinstance(statement, ast.Begin) and self.state.transaction:
+                self.state.transaction.read_only = statement.read_only
+                return Outcome("BEGIN")
+        elif self._in_implicit_block and not self.state.transaction:
+            dispatch.run(self._context(Transaction(), ()), ast.Begin(read_only=False))
+            self._began_implicitly = True
+        if self.state.transaction:
+            return dispatch.run(self._context(self.state.transaction, parameters), statement)
+        return _retrying_conflicts(lambda: self._autocommit(statement, parameters))
+
+    def _autocommit(self, statement: ast.Parsed, parameters: Sequence[object]) -> Outcome:
+        transaction = Transaction()
+        try:
+            outcome = dispatch.run(self._context(transaction, parameters), statement)
+            conclude(self._lake, transaction, self._control)
+            return outcome
+        finally:
+            abandon(self._lake.tables, transaction)
+
+    def _require_usable(self, statement: ast.Parsed) -> None:
+        if self.status == "failed" and not isinstance(statement, ast.End):
+            message = "current transaction is aborted, commands ignored until end of transaction block"
+            raise Error(State.IN_FAILED_SQL_TRANSACTION, message)
+
+    @contextmanager
+    def _statement(self) -> Iterator[None]:
+        """Whatever goes wrong inside comes out as an Error, and fails the transaction."""
+        self._control = Control()
+        try:
+            yield
+        except BaseException as cause:
+            self.fail()
+            if isinstance(cause, Error) or not isinstance(cause, Exception):
+                raise
+            if isinstance(cause, RecursionError):
+                raise Error(State.STATEMENT_TOO_COMPLEX, "the statement is nested too deeply") from None
+            if isinstance(cause, MemoryError):
+                raise Error(State.OUT_OF_MEMORY, "out of memory") from None
+            log.debug("internal error", exc_info=True)
+            raise Error(State.INTERNAL_ERROR, f"internal error: {type(cause).__name__}: {cause}") from cause
+
+
+def _require_parameters(statement: Statement, parameters: Sequence[object]) -> None:
+    if len(parameters) != statement.parameter_count:
+        message = f"the statement has {statement.parameter_count} parameters, but {len(parameters)} values were given"
+        raise Error(State.UNDEFINED_PARAMETER, message)
+
+
+def _retrying_conflicts(attempt: Callable[[], T]) -> T:
+    """A statement with a transaction of its own can simply be run again, and then sees what beat it."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return attempt()
+        except Error as error:
+            if error.sqlstate != State.SERIALIZATION_FAILURE:
+                raise
+    return attempt()

@@ -39,7 +39,9 @@ class _LocalReader:
         with os_errors("read file", self._location):
             data = os.pread(self._file.fileno(), length, offset)
             # One call returns at most 2 GiB.
-            while len(data) < length and (more := os.pread(self._file.fileno(), length - len(data), offset + len(data))):
+            while len(data) < length and (
+                more := os.pread(self._file.fileno(), length - len(data), offset + len(data))
+            ):
                 data += more
             return data
 

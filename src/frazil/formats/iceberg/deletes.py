@@ -1,6 +1,5 @@
 """Which delete files apply to which data files (the specification's "Scan Planning"), and reading them."""
 
-import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from frazil.formats.iceberg.manifest import Manifest
 from frazil.formats.iceberg.metadata import Metadata
 from frazil.formats.iceberg.puffin import read_deletion_vector
 from frazil.formats.parquet.footer import read_columns
+from frazil.formats.positions import as_bitmap
 from frazil.formats.snapshot import Deletes, EqualityDelete
 from frazil.storage import locations
 from frazil.storage.store import Storage
@@ -101,7 +101,11 @@ class DeleteIndex:
         entry = file.entry
         if file.is_vector:
             place = entry["file_size_in_bytes"], entry["content_offset"], entry["content_size_in_bytes"]
-            by_path = {locations.canonical(entry["referenced_data_file"]): read_deletion_vector(self._storage, file.path, *place)}
+            by_path = {
+                locations.canonical(entry["referenced_data_file"]): read_deletion_vector(
+                    self._storage, file.path, *place
+                )
+            }
         else:
             by_path = _read_position_deletes(self._storage, file.path, entry["record_count"])
         return by_path, _BYTES_PER_BITMAP * len(by_path) + 2 * entry["record_count"]
@@ -128,7 +132,7 @@ def _read_position_deletes(storage: Storage, location: str, rows: int) -> dict[s
         codes = paths.indices.to_numpy()
         order = np.argsort(codes, kind="stable")
         ends = np.searchsorted(codes[order], np.arange(1, len(paths.dictionary)))
-        runs = np.split(positions.to_numpy().astype(np.uint64)[order], ends)
+        runs = np.split(positions.to_numpy()[order], ends)
         for path, run in zip(paths.dictionary.to_pylist(), runs, strict=False):
-            by_path[locations.canonical(path)] |= BitMap64(array.array("Q", run.tobytes()))
+            by_path[locations.canonical(path)] |= as_bitmap(run)
     return by_path

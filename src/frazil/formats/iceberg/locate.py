@@ -46,7 +46,9 @@ def _follow_hint(storage: Storage, hint: str) -> str:
         raise corrupt(hint, "it does not hold a version")
     current = find(f"v{text}", text)
     if current is None:
-        raise Error(State.UNDEFINED_FILE, f'"{hint}" names version {text}, but "{folder}/v{text}.metadata.json" is missing')
+        raise Error(
+            State.UNDEFINED_FILE, f'"{hint}" names version {text}, but "{folder}/v{text}.metadata.json" is missing'
+        )
     if text.isdigit():
         # Hadoop tables commit by creating the next file, and update the hint afterwards if they can.
         version = int(text)

@@ -120,7 +120,12 @@ def load_manifest_list(storage: Storage, metadata: Metadata) -> ManifestList:
             raise corrupt(location, error) from None
         # Some writers get the summary wrong, so it is consulted only when the file looks cut.
         expected = str((snapshot.get("summary") or {}).get("total-data-files", ""))
-        if not file.ends_like_whole and not found.uncounted and expected.isdigit() and found.counted_files < int(expected):
+        if (
+            not file.ends_like_whole
+            and not found.uncounted
+            and expected.isdigit()
+            and found.counted_files < int(expected)
+        ):
             raise corrupt(location, f"it lists {found.counted_files} data files, but its snapshot has {expected}")
         return found, (len(file.records) + 1) * _BYTES_PER_MANIFEST
 

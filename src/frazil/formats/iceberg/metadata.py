@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import uuid
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import msgspec
 from frazil.errors import corrupt, unsupported
 from frazil.formats.iceberg.schema import parse_struct
 from frazil.formats.iceberg.transforms import PartitionField, Transform
-from frazil.sql.types import Field, StructType, walk
+from frazil.sql.types import Field, Primitive, StructType, walk
 from frazil.storage import locations
 from frazil.storage.store import Storage
 
@@ -62,6 +63,11 @@ class Metadata:
         names = {field.id: field.name for field in walk(self.schema)}
         live = (field for field in self.spec if field.transform.name != "void")
         return [field.transform.call(names.get(field.source_id, field.name)) for field in live]
+
+    def partition_types(self) -> list[tuple[PartitionField, Primitive]]:
+        """The fields of the current spec, each with the type of its values."""
+        sources = {field.id: field.type for field in walk(self.schema) if isinstance(field.type, Primitive)}
+        return [(part, part.transform.result_type(sources[part.source_id])) for part in self.spec]
 
     def _relocation(self) -> Relocation:
         recorded = locations.canonical(self.root)
@@ -115,3 +121,9 @@ def load_metadata(storage: Storage, location: str) -> Metadata:
     # A name like v1.metadata.json comes back when a table is made anew. One with a UUID is not worth a request.
     unique = not locations.is_local(location) and _UUID.search(locations.name(location))
     return storage.memo.get(("iceberg metadata", location, None if unique else storage.stat(location)), load)
+
+
+def write_metadata(storage: Storage, root: str, version: int, json: dict[str, Any], written: list[str]) -> Metadata:
+    written.append(location := f"{root}/metadata/{version:05}-{uuid.uuid4()}.metadata.json")
+    storage.write(location, msgspec.json.encode(json))
+    return Metadata(location, json)

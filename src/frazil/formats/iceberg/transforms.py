@@ -90,7 +90,9 @@ class Transform:
         sound = (partition.lower % self.width == 0) & (partition.upper % self.width == 0)
         upper = partition.upper + (self.width - 1)
         sound &= upper >= partition.upper
-        return replace(partition, has_lower=partition.has_lower & sound, upper=upper, has_upper=partition.has_upper & sound)
+        return replace(
+            partition, has_lower=partition.has_lower & sound, upper=upper, has_upper=partition.has_upper & sound
+        )
 
     def _start(self, units: Values, source: Primitive) -> tuple[Values, Flags]:
         """The first tick of each year, month, day or hour, and whether it fits in 64 bits."""

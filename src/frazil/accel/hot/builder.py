@@ -1,0 +1,134 @@
+"""Builds segments: one table at a time across all processes, and within the disk budget."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from frazil.accel.hot import segments
+from frazil.accel.hot.segments import Segment
+from frazil.engine.control import Control
+from frazil.engine.engine import Engine
+from frazil.engine.plan import ParquetSource, Plan, Scan
+from frazil.engine.scan_sql import ROW_NUMBER, stored_name
+from frazil.engine.sources import parquet_source, split_source
+from frazil.errors import Error, State
+from frazil.formats.predicate import ALWAYS
+from frazil.formats.snapshot import Snapshot
+from frazil.storage.eviction import evict
+from frazil.storage.local import os_errors
+from frazil.storage.store import Storage
+
+_SEGMENT_BYTES = 2 * 1024**3  # of Parquet
+_MOST_SMALL_SEGMENTS = 4
+_SIZE_PER_PARQUET_BYTE = 1.5
+_DRAFT = "draft"
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    files: int
+    hot_files: int
+    segments: int
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Builder:
+    root: Path
+    budget: int
+    storage: Storage
+    engine: Engine
+
+    def build(self, snapshot: Snapshot, control: Control, only: Collection[str] | None, spare_seconds: float) -> Built:
+        """Make the files hot, all or `only` some, evicting no segment that was used in the last `spare_seconds`."""
+        folder = self.root / segments.folder_name(snapshot)
+        with os_errors("build the hot tier in", folder), _locked(folder, control):
+            live = [parquet_source(files) for files in snapshot.select(ALWAYS).groups]
+            spare_since = time.time() - spare_seconds - 0.05  # file times lag the clock by a tick
+            located = segments.locate_files(folder, self.storage.memo)
+            outworn = _outworn(self._usage(folder, live))
+            for source in live:
+                wanted = [
+                    index
+                    for index, key in enumerate(segments.file_keys(source))
+                    if (located[key][0] in outworn if key in located else only is None or key[0] in only)
+                ]
+                limit = min(_SEGMENT_BYTES, self.budget // 4)
+                for part in split_source(source.take(wanted), self.storage, limit):
+                    if self._make_room(int(sum(part.sizes) * _SIZE_PER_PARQUET_BYTE), spare_since):
+                        made = self._write(folder, snapshot, part, control)
+                        outworn = {segment for segment in outworn if segment.path != made}
+                        if not self._make_room(0, spare_since):
+                            segments.discard(made)
+            for segment in outworn:
+                segments.discard(segment.path)
+            usage = self._usage(folder, live)
+            size = sum(segment.path.stat().st_size for segment in usage)
+            return Built(sum(len(source.paths) for source in live), sum(map(len, usage.values())), len(usage), size)
+
+    def _usage(self, folder: Path, live: Sequence[ParquetSource]) -> dict[Segment, list[int]]:
+        """The segments that hold live files, and where."""
+        located = segments.locate_files(folder, self.storage.memo)
+        usage: dict[Segment, list[int]] = {}
+        for key in (key for source in live for key in segments.file_keys(source) if key in located):
+            segment, index = located[key]
+            usage.setdefault(segment, []).append(index)
+        for segment in usage:
+            segments.touch(segment.path)
+        return usage
+
+    def _make_room(self, size: int, spare_since: float) -> bool:
+        if size > self.budget:
+            return False
+        left = evict(self.root.glob(f"*/*{segments.SUFFIX}"), self.budget - size, spare_since)
+        for index in self.root.glob("*/*.json"):
+            if not index.with_suffix(segments.SUFFIX).exists():
+                index.unlink(missing_ok=True)
+        return left + size <= self.budget
+
+    def _write(self, folder: Path, snapshot: Snapshot, source: ParquetSource, control: Control) -> Path:
+        fields = snapshot.schema.fields
+        names = tuple(map(stored_name, fields))
+        plan = Plan((Scan(fields, names, (source,), ROW_NUMBER),), (*names, ROW_NUMBER))
+        try:
+            _remove_drafts(folder)
+            with self.engine.running(plan, control) as run:
+                rows = run.write_segment(str(folder / _DRAFT))
+            if rows != sum(source.rows):
+                raise Error(State.DATA_CORRUPTED, f'read {rows} of {sum(source.rows)} rows from "{source.paths[0]}" on')
+            return segments.publish(folder / _DRAFT, source)
+        finally:
+            _remove_drafts(folder)
+
+
+def _outworn(usage: dict[Segment, list[int]]) -> set[Segment]:
+    """Segments that are mostly dead rows, and small ones once there are enough to slow every scan."""
+    sparse = {s for s, used in usage.items() if 2 * sum(s.source.rows[index] for index in used) < s.starts[-1]}
+    sizes = Counter({segment: sum(segment.source.sizes) for segment in usage})
+    small = {segment for segment, size in sizes.items() if size < min(_SEGMENT_BYTES // 8, sizes.total() // 4)}
+    return sparse | small if len(small) >= _MOST_SMALL_SEGMENTS else sparse
+
+
+def _remove_drafts(folder: Path) -> None:
+    for path in folder.glob(f"{_DRAFT}*"):
+        path.unlink()
+
+
+@contextmanager
+def _locked(folder: Path, control: Control) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.1)
+        except Timeout:
+            control.check()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,89 @@
+"""Segments on disk: `<hot>/<how the table is read>/<which files>.duckdb`, each with a `.json` list of its files."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+import msgspec
+
+from frazil.engine.engine import STORAGE_VERSION
+from frazil.engine.plan import ParquetSource
+from frazil.formats.snapshot import Layout, Snapshot
+from frazil.storage.memo import Memo
+
+SUFFIX = ".duckdb"
+_BYTES_PER_FILE = 400
+
+FileKey = tuple[str, int, int, Layout]  # path, size, stamp, and how its columns are matched
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Segment:
+    path: Path
+    source: ParquetSource
+    starts: Sequence[int]  # the number of each file's first row, then the number of rows
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:32]
+
+
+def file_keys(source: ParquetSource) -> list[FileKey]:
+    return [(*file, source.layout) for file in zip(source.paths, source.sizes, source.stamps, strict=True)]
+
+
+def folder_name(snapshot: Snapshot) -> str:
+    """Renaming a top-level column keeps the segments. Any other change of schema starts afresh."""
+    columns = sorted((field.id, digest((field.type, field.initial_default))) for field in snapshot.schema.fields)
+    return digest((STORAGE_VERSION, snapshot.identity, columns))
+
+
+def locate_files(folder: Path, memo: Memo) -> dict[FileKey, tuple[Segment, int]]:
+    """Each hot file's segment, and its place in it."""
+    try:
+        present = set(os.listdir(folder))
+    except OSError:
+        return {}
+    names = sorted(name for name in present if name.endswith(SUFFIX) and f"{Path(name).stem}.json" in present)
+
+    def load() -> tuple[dict[FileKey, tuple[Segment, int]], int]:
+        segments = [segment for name in names if (segment := _read_index(folder / name))]
+        located = {}
+        for segment in sorted(segments, key=lambda segment: segment.starts[-1]):
+            located |= {key: (segment, index) for index, key in enumerate(file_keys(segment.source))}
+        return located, _BYTES_PER_FILE * (len(located) + 1)
+
+    return memo.get(("hot segments", folder, *names), load)
+
+
+def publish(draft: Path, source: ParquetSource) -> Path:
+    path = draft.with_name(digest(source) + SUFFIX)
+    draft.replace(path)
+    draft.write_bytes(msgspec.json.encode(source))
+    draft.replace(path.with_suffix(".json"))
+    return path
+
+
+def discard(path: Path) -> None:
+    with suppress(OSError):
+        path.with_suffix(".json").unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+
+
+def touch(path: Path) -> None:
+    """Eviction goes by modification time."""
+    with suppress(OSError):
+        os.utime(path)
+
+
+def _read_index(path: Path) -> Segment | None:
+    with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+        source = msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=ParquetSource)
+        if digest(source) == path.stem:
+            return Segment(path, source, list(accumulate(source.rows, initial=0)))
+    discard(path)
+    return None

@@ -1,0 +1,179 @@
+"""One account's catalog, as one transaction sees it. Changes are staged in the transaction until it commits."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from frazil.catalog import records
+from frazil.catalog.keys import Keys, last_name
+from frazil.catalog.records import NamespaceRecord, TableRecord, ViewRecord
+from frazil.catalog.store import Store
+from frazil.catalog.transaction import Transaction
+from frazil.errors import Error, State
+from frazil.sql.names import Name, QualifiedName, display_name, dotted
+
+T = TypeVar("T")
+
+DEFAULT_ACCOUNT = "default"
+DEFAULT_CATALOG = "lake"
+DEFAULT_NAMESPACE = "public"
+CATALOGS = (DEFAULT_CATALOG,)
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    catalog: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    namespace: Namespace
+    name: str
+    id: str
+    record: TableRecord | ViewRecord
+
+    @property
+    def kind(self) -> str:
+        return "table" if isinstance(self.record, TableRecord) else "view"
+
+    @property
+    def full_name(self) -> str:
+        return ".".join(map(display_name, (self.namespace.catalog, self.namespace.name, self.name)))
+
+
+class Catalog:
+    def __init__(self, store: Store, account: str, transaction: Transaction) -> None:
+        self.store, self.keys, self.transaction = store, Keys(account), transaction
+        self._first_read_here: list[str] = []
+
+    def consistently(self, read: Callable[[], T]) -> T:
+        """Run `read`, again if need be, so that all the pointers it saw were current at one instant.
+
+        Names are found one by one, through views. So they are read again all at once, and pinned as they are then.
+        """
+        while True:
+            known = len(self._first_read_here)
+            try:
+                result = read()
+            except Error:
+                if self._settle(known):
+                    raise
+            else:
+                if self._settle(known):
+                    return result
+
+    def _settle(self, known: int) -> bool:
+        if len(self._first_read_here) == known:
+            return True
+        current = self.store.read(key for key in self._first_read_here if key not in self.transaction.writes)
+        unchanged = all(self.transaction.pins[key] == pointer for key, pointer in current.items())
+        self.transaction.pins.update(current)
+        return unchanged
+
+    def namespaces(self, catalog: str) -> list[str]:
+        return self._names_under(self.keys.namespace(catalog))
+
+    def relation_names(self, namespace: Namespace) -> list[str]:
+        return self._names_under(self.keys.name(namespace.catalog, namespace.name))
+
+    def relations(self, namespace: Namespace) -> list[Relation]:
+        return [found for name in self.relation_names(namespace) if (found := self.relation(namespace, name))]
+
+    def relation(self, namespace: Namespace, name: str) -> Relation | None:
+        relation_id = self._get(self.keys.name(namespace.catalog, namespace.name, name))
+        blob = relation_id and self._get(self.keys.relation(relation_id))
+        if not relation_id or not blob:
+            return None
+        return Relation(namespace, name, relation_id, records.decode_relation(self.store.get_blob(blob)))
+
+    def find_namespace(self, name: QualifiedName, catalog: str) -> Namespace | None:
+        if len(name) > 2:
+            raise Error(State.SYNTAX_ERROR, f'too many dotted names in "{dotted(name)}"', None, name[0].position)
+        if len(name) == 2:
+            catalog = require_catalog(name[0])
+        exact = Namespace(catalog, name[-1].text)
+        if self.has_namespace(exact):
+            return exact
+        found = _only_match(name[-1], self.namespaces(catalog))
+        return Namespace(catalog, found) if found else None
+
+    def has_namespace(self, namespace: Namespace) -> bool:
+        return self._get(self.keys.namespace(namespace.catalog, namespace.name)) is not None
+
+    def require_namespace(self, name: QualifiedName, catalog: str) -> Namespace:
+        if found := self.find_namespace(name, catalog):
+            return found
+        raise Error(State.INVALID_SCHEMA_NAME, f'namespace "{dotted(name)}" does not exist', None, name[0].position)
+
+    def find(self, name: QualifiedName, catalog: str, search_path: Sequence[str]) -> Relation | None:
+        places = (
+            [self.find_namespace(name[:-1], catalog)] if name[:-1] else [Namespace(catalog, n) for n in search_path]
+        )
+        for namespace in filter(None, places):
+            if found := self.relation(namespace, name[-1].text):
+                return found
+            if other_case := _only_match(name[-1], self.relation_names(namespace)):
+                return self.relation(namespace, other_case)
+        return None
+
+    def require(self, name: QualifiedName, catalog: str, search_path: Sequence[str]) -> Relation:
+        if found := self.find(name, catalog, search_path):
+            return found
+        raise Error(State.UNDEFINED_TABLE, f'relation "{dotted(name)}" does not exist', None, name[0].position)
+
+    def create_namespace(self, namespace: Namespace) -> None:
+        blob = self.store.put_blob(records.encode(NamespaceRecord()))
+        self._set(self.keys.namespace(namespace.catalog, namespace.name), blob)
+
+    def drop_namespace(self, namespace: Namespace) -> None:
+        self._set(self.keys.namespace(namespace.catalog, namespace.name), None)
+
+    def create(self, namespace: Namespace, name: str, record: TableRecord | ViewRecord) -> Relation:
+        relation = Relation(namespace, name, uuid.uuid4().hex, record)
+        self._set(self.keys.name(namespace.catalog, namespace.name, name), relation.id)
+        self.replace(relation, record)
+        self.transaction.namespaces_used.append(self.keys.namespace(namespace.catalog, namespace.name))
+        return relation
+
+    def replace(self, relation: Relation, record: TableRecord | ViewRecord) -> None:
+        self._set(self.keys.relation(relation.id), self.store.put_blob(records.encode(record)))
+
+    def drop(self, relation: Relation) -> None:
+        self._set(self.keys.name(relation.namespace.catalog, relation.namespace.name, relation.name), None)
+        self._set(self.keys.relation(relation.id), None)
+        self.transaction.appends.pop(self.keys.relation(relation.id), None)
+
+    def _get(self, key: str) -> str | None:
+        transaction = self.transaction
+        if key in transaction.writes:
+            return transaction.writes[key]
+        if key not in transaction.pins:
+            transaction.pins.update(self.store.read([key]))
+            self._first_read_here.append(key)
+        return transaction.pins[key].value
+
+    def _set(self, key: str, value: str | None) -> None:
+        self._get(key)
+        self.transaction.writes[key] = value
+
+    def _names_under(self, prefix: str) -> list[str]:
+        seen = self.store.scan(prefix) | self.transaction.pins
+        values = {key: pointer.value for key, pointer in seen.items()} | self.transaction.writes
+        return sorted(last_name(key) for key, value in values.items() if value and key.startswith(prefix))
+
+
+def require_catalog(name: Name) -> str:
+    if name.text not in CATALOGS:
+        hint = f'The catalog is called "{DEFAULT_CATALOG}".'
+        raise Error(State.INVALID_CATALOG_NAME, f'catalog "{name.text}" does not exist', hint, name.position)
+    return name.text
+
+
+def _only_match(name: Name, candidates: Sequence[str]) -> str | None:
+    found = name.matches(candidates)
+    if len(found) > 1:
+        hint = f"Quote one of: {', '.join(map(display_name, found))}."
+        raise Error(State.AMBIGUOUS_ALIAS, f'name "{name.text}" is ambiguous', hint, name.position)
+    return found[0] if found else None

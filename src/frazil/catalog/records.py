@@ -1,0 +1,55 @@
+"""What the catalog stores, as JSON. A later release may add fields: they are ignored here, and kept on update."""
+
+from typing import Literal
+
+import msgspec
+
+from frazil.errors import Error, State, unsupported
+
+_VERSION = 1
+
+TableFormat = Literal["iceberg", "delta", "parquet"]
+
+
+class _Record(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind"):
+    version: int = _VERSION
+
+
+class NamespaceRecord(_Record, frozen=True, tag="namespace"):
+    pass
+
+
+class TableRecord(_Record, frozen=True, tag="table"):
+    """`location` is a metadata file, or a folder that is followed. Inside the lake's folder it is relative to that."""
+
+    format: TableFormat
+    location: str
+    managed: bool = False  # made here, and so ours to write
+
+
+class ViewRecord(_Record, frozen=True, tag="view"):
+    sql: str
+    catalog: str
+    search_path: tuple[str, ...]
+    columns: tuple[str, ...]
+    query_columns: tuple[str, ...]  # what the query called them when the view was made
+
+
+def encode(record: _Record) -> bytes:
+    return msgspec.json.encode(record)
+
+
+def decode_relation(blob: bytes) -> TableRecord | ViewRecord:
+    try:
+        record: TableRecord | ViewRecord = msgspec.json.decode(blob, type=TableRecord | ViewRecord)
+    except msgspec.DecodeError as error:
+        raise Error(
+            State.FEATURE_NOT_SUPPORTED, f"could not read a catalog record: {error}", "Upgrade Frazil."
+        ) from None
+    if record.version > _VERSION:
+        raise unsupported(f"version {record.version} of a catalog record", "Upgrade Frazil.")
+    return record
+
+
+def updated(blob: bytes, **changes: object) -> bytes:
+    return msgspec.json.encode(msgspec.json.decode(blob) | changes)

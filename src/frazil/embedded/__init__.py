@@ -1,0 +1,1 @@
+"""The Python API. What `frazil` exports is public; the rest of the package is not."""

@@ -1,0 +1,50 @@
+"""How another thread watches and stops a statement."""
+
+import threading
+from typing import Protocol
+
+from frazil.engine.failures import canceled
+
+
+class Interruptible(Protocol):
+    def interrupt(self) -> None: ...
+
+    def progress(self) -> float | None: ...
+
+
+class Control:
+    """One per statement, which may run several plans."""
+
+    def __init__(self) -> None:
+        self._canceled = threading.Event()
+        self._running: list[Interruptible] = []
+
+    def cancel(self) -> None:
+        self._canceled.set()
+        threading.Thread(target=self._interrupt_until_stopped, daemon=True).start()
+
+    def check(self) -> None:
+        if self._canceled.is_set():
+            raise canceled()
+
+    def sleep(self, seconds: float) -> None:
+        self._canceled.wait(seconds)
+        self.check()
+
+    def progress(self) -> float | None:
+        return next((run.progress() for run in self._running[-1:]), None)
+
+    def enter(self, run: Interruptible) -> None:
+        self._running.append(run)
+
+    def leave(self, run: Interruptible) -> None:
+        self._running.remove(run)
+
+    def _interrupt_until_stopped(self) -> None:
+        # DuckDB forgets an interrupt that comes just before it starts a query.
+        for _ in range(100):
+            if not (running := list(self._running)):
+                return
+            for run in running:
+                run.interrupt()
+            threading.Event().wait(0.05)

@@ -1,0 +1,60 @@
+"""Turns DuckDB's errors into ours. Through an Arrow stream they arrive as plain text, so text is what is matched."""
+
+import re
+
+from frazil.errors import Error, State
+
+# The first match wins.
+_STATES = [
+    (re.compile(pattern, re.IGNORECASE), state)
+    for pattern, state in (
+        (r"^INTERRUPT|^Query interrupted", State.QUERY_CANCELED),
+        (r"No space left on device|max_temp_directory_size", State.DISK_FULL),
+        (r"^Out of Memory", State.OUT_OF_MEMORY),
+        (r"(division|modulo) by zero", State.DIVISION_BY_ZERO),
+        (r"Max expression depth|memory exhausted|stack", State.STATEMENT_TOO_COMPLEX),
+        (r"More than one row returned", State.CARDINALITY_VIOLATION),
+        (r"^Conversion.*Unimplemented type for cast", State.CANNOT_COERCE),
+        (r"^Conversion.*(date|time\w*) field value out of range", State.DATETIME_FIELD_OVERFLOW),
+        (r"^Conversion.*(invalid (date|time\w*) field|to INTERVAL)", State.INVALID_DATETIME_FORMAT),
+        (
+            r"^Out of Range|^Conversion.*(out of range|Could not cast value)|Overflow in",
+            State.NUMERIC_VALUE_OUT_OF_RANGE,
+        ),
+        (r"^Conversion|Malformed JSON", State.INVALID_TEXT_REPRESENTATION),
+        (r"Could not parse string", State.INVALID_DATETIME_FORMAT),
+        (r"^Binder.*(GROUP BY|aggregate)", State.GROUPING_ERROR),
+        (r"^Binder.*(No function matches|best candidate function|Cannot compare)", State.UNDEFINED_FUNCTION),
+        (r"^Catalog.*function", State.UNDEFINED_FUNCTION),
+        (r"^Binder.*Could not find key", State.UNDEFINED_COLUMN),
+        (r"^(Binder|Mismatch Type|Invalid type)", State.DATATYPE_MISMATCH),
+        (r"^(Parser|Syntax)", State.SYNTAX_ERROR),
+        (r"^Not implemented", State.FEATURE_NOT_SUPPORTED),
+        (r"^Permission", State.INSUFFICIENT_PRIVILEGE),
+        (r"^IO", State.IO_ERROR),
+        (r"^Invalid Input", State.DATA_EXCEPTION),
+    )
+]
+_HINTS = {State.OUT_OF_MEMORY: "Raise memory_limit, or lower threads."}
+_PREFIX = re.compile(r"^[A-Za-z ]+ Error: ")
+
+# A damaged file can cause any of these, with a message that does not name it.
+MAY_BE_DAMAGE = frozenset(
+    {State.DATA_EXCEPTION, State.FEATURE_NOT_SUPPORTED, State.INTERNAL_ERROR, State.IO_ERROR, State.OUT_OF_MEMORY}
+)
+
+
+def translate(cause: BaseException) -> Error:
+    first_line = str(cause).strip().partition("\n")[0]
+    state = next((state for pattern, state in _STATES if pattern.search(first_line)), State.INTERNAL_ERROR)
+    if state is State.QUERY_CANCELED:
+        return canceled()
+    return Error(state, _PREFIX.sub("", first_line) or type(cause).__name__, _HINTS.get(state))
+
+
+def canceled() -> Error:
+    return Error(State.QUERY_CANCELED, "canceling statement due to user request")
+
+
+class SegmentLost(Error):
+    """A hot segment was evicted or is damaged. The query can be planned again without it."""

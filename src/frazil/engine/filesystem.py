@@ -1,0 +1,119 @@
+"""`lake://`, DuckDB's only way to data files. It opens what a running plan names, and counts what is read."""
+
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from fsspec import AbstractFileSystem
+
+from frazil.engine.plan import ParquetSource
+from frazil.errors import Error
+from frazil.formats.parquet.checked import open_checked
+from frazil.storage.backend import Reader
+from frazil.storage.store import Storage
+
+T = TypeVar("T")
+
+SCHEME = "lake://"
+_RECENT_FILES = 32
+_NEVER_MODIFIED = datetime.fromtimestamp(0, UTC)
+
+
+class Mount:
+    """The files of one run, as `lake://<run>/<source>/<file>`, so that no real name is ever taken for a pattern."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.id = uuid.uuid4().hex
+        self.bytes_read = 0
+        self.failure: Error | None = None  # DuckDB passes on only the text of an exception
+        self.recent: deque[tuple[ParquetSource, int]] = deque(maxlen=_RECENT_FILES)
+        self.sources: list[ParquetSource] = []
+        self.sizes: dict[str, int] = {}
+        self._storage = storage
+        self._numbers: dict[tuple[object, ...], int] = {}
+        self._lock = threading.Lock()
+
+    def add(self, source: ParquetSource) -> str:
+        """A pattern for the source's files. The same files get the same one, so DuckDB can share their scans."""
+        number = self._numbers.setdefault((source.layout, *source.paths), len(self.sources))
+        if number == len(self.sources):
+            self.sources.append(source)
+        return f"{SCHEME}{self.id}/{number}/*"
+
+    def file(self, path: str) -> tuple[ParquetSource, int]:
+        *_, source, file = path.split("/")
+        return self.sources[int(source)], int(file)
+
+    def open(self, path: str) -> "_File":
+        source, index = self.file(path)
+        listed = source.paths[index], source.sizes[index], source.stamps[index], source.rows[index]
+        reader = self.guard(open_checked, self._storage, *listed, source.layout is None)
+        if path not in self.sizes:
+            self.recent.append((source, index))
+        self.sizes[path] = reader.size
+        return _File(reader, self)
+
+    def guard(self, function: Callable[..., T], *arguments: object) -> T:
+        try:
+            return function(*arguments)
+        except Error as error:
+            self.failure = self.failure or error
+            raise
+
+    def count(self, size: int) -> None:
+        with self._lock:
+            self.bytes_read += size
+
+
+class _File:
+    def __init__(self, reader: Reader, mount: Mount) -> None:
+        self._reader, self._mount = reader, mount
+        self._position = 0
+
+    def seek(self, position: int) -> None:
+        self._position = position
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, length: int) -> bytes:
+        data = self._mount.guard(self._reader.read, self._position, length)
+        self._position += len(data)
+        self._mount.count(len(data))
+        return data
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+class LakeFileSystem(AbstractFileSystem):  # type: ignore[misc]
+    """Only the methods that DuckDB calls."""
+
+    protocol = "lake"
+    cachable = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mounts: dict[str, Mount] = {}
+
+    def _mount(self, path: str) -> Mount:
+        return self.mounts[path.removeprefix(SCHEME).partition("/")[0]]
+
+    def glob(self, path: str, **options: Any) -> list[str]:
+        folder = path.removesuffix("/*")
+        source, _ = self._mount(path).file(f"{folder}/0")
+        return [f"{folder}/{index:09}" for index in range(len(source.paths))]
+
+    def open(self, path: str, mode: str = "rb", **options: Any) -> _File:
+        if mode != "rb":
+            raise PermissionError(f"{SCHEME} is read-only")
+        return self._mount(path).open(path)
+
+    def size(self, path: str) -> int:
+        return self._mount(path).sizes[path]
+
+    def modified(self, path: str) -> datetime:
+        return _NEVER_MODIFIED

@@ -1,0 +1,66 @@
+"""A physical plan: a plain value that any process with access to the files can run."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from frazil.sql.types import Field
+
+T = TypeVar("T")
+
+
+class ParquetSource(Struct, frozen=True, tag=True):
+    """Files that are read the same way. The lists are parallel."""
+
+    paths: list[str]
+    sizes: list[int]
+    stamps: list[int]
+    rows: list[int]
+    layout: tuple[tuple[int, str], ...] | None = None
+    constants: dict[int, list[str | None]] = {}  # field id -> its value in each file, as text
+    deleted: bytes | None = None  # a Roaring bitmap over the files' rows, numbered end to end
+
+    def take(self, indices: Sequence[int]) -> "ParquetSource":
+        """Some of the files, before any deletes."""
+
+        def pick(values: list[T]) -> list[T]:
+            return [values[index] for index in indices]
+
+        constants = {field_id: pick(values) for field_id, values in self.constants.items()}
+        return ParquetSource(
+            pick(self.paths), pick(self.sizes), pick(self.stamps), pick(self.rows), self.layout, constants
+        )
+
+
+class SegmentSource(Struct, frozen=True, tag=True):
+    """Rows of a hot segment, numbered as they were in the source that it was built from."""
+
+    path: str
+    rows: int
+    ranges: list[tuple[int, int]]  # the rows wanted, each range up to but not including its end
+    deleted: bytes | None = None
+
+
+Source = ParquetSource | SegmentSource
+
+
+class Scan(Struct, frozen=True):
+    """The rows of all the sources. `names` are what the query calls the `fields`."""
+
+    fields: tuple[Field, ...]
+    names: tuple[str, ...]
+    sources: tuple[Source, ...]
+    row_number: str | None = None  # adds a column of this name, numbering each source's rows
+
+
+class Plan(Struct, frozen=True):
+    """`sql` is DuckDB SQL in pieces: text, and scans that stand for subqueries."""
+
+    sql: tuple[str | Scan, ...]
+    columns: tuple[str, ...]
+    timezone: str = "UTC"
+
+    @property
+    def scans(self) -> list[Scan]:
+        return [piece for piece in self.sql if isinstance(piece, Scan)]

@@ -1,0 +1,226 @@
+"""One execution of a plan, on a cursor of its own."""
+
+import re
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import msgspec
+import pyarrow as pa
+from msgspec.structs import replace
+
+from frazil.engine.attachments import Attachments
+from frazil.engine.control import Control
+from frazil.engine.failures import MAY_BE_DAMAGE, SegmentLost, translate
+from frazil.engine.filesystem import LakeFileSystem, Mount
+from frazil.engine.plan import ParquetSource, Plan, Scan
+from frazil.engine.result_types import result_type
+from frazil.engine.scan_sql import SEGMENT_TABLE, scan_sql
+from frazil.errors import Error, State, corrupt
+from frazil.sql.names import quote_text
+from frazil.sql.type_names import duckdb_type
+from frazil.sql.types import Column, Type
+from frazil.storage.store import Storage
+
+_BATCH_ROWS = 65_536
+_FAILURES = (duckdb.Error, pa.ArrowException, OSError, UnicodeDecodeError, RuntimeError)
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    database: duckdb.DuckDBPyConnection
+    filesystem: LakeFileSystem
+    attachments: Attachments
+    storage: Storage
+    runs: set["Run"]
+
+
+class Run:
+    """Call one of `stream`, `describe`, `operators` and `write_segment`, then `close`."""
+
+    def __init__(self, instance: Instance, plan: Plan, control: Control) -> None:
+        self._instance, self._plan, self._control = instance, plan, control
+        self._mount = Mount(instance.storage)
+        self._segments: dict[str, str] = {}
+        self._damaged: str | None = None
+        self._reader: pa.RecordBatchReader | None = None
+        self._lock = threading.RLock()
+        self._closed = False
+        self.is_working = False
+        self._cursor = instance.database.cursor()
+        instance.filesystem.mounts[self._mount.id] = self._mount
+        instance.runs.add(self)
+        control.enter(self)
+
+    @property
+    def bytes_read(self) -> int:
+        return self._mount.bytes_read
+
+    @property
+    def opened(self) -> set[str]:
+        """The data files that DuckDB has opened."""
+        return {source.paths[index] for source, index in map(self._mount.file, list(self._mount.sizes))}
+
+    def describe(self) -> tuple[Column, ...]:
+        with self._working():
+            return self._columns(self._cursor.sql(self._prepare()).types)
+
+    def stream(self, stored_as: Sequence[Type] | None = None) -> tuple[tuple[Column, ...], pa.Schema]:
+        """Start the query; `next_batch` then yields the rows. `stored_as` casts them for a table, UUIDs as bytes."""
+        with self._working():
+            relation = self._cursor.sql(self._prepare())
+            columns = self._columns(relation.types)
+            wanted = [duckdb_type(type_) for type_ in stored_as or [column.type for column in columns]]
+            casts = [f"CAST(#{number} AS {text})" for number, text in enumerate(wanted, 1)]
+            if stored_as:
+                casts = [
+                    f"CAST({cast} AS {duckdb_type(t, uuid_as='BLOB')})"
+                    for cast, t in zip(casts, stored_as, strict=True)
+                ]
+            if stored_as or [str(type_) for type_ in relation.types] != wanted:
+                relation = relation.project(", ".join(casts))
+            self._reader = relation.to_arrow_reader(_BATCH_ROWS)
+            fields = zip(self._reader.schema, self._plan.columns, strict=True)
+            return columns, pa.schema([field.with_name(name) for field, name in fields])
+
+    def next_batch(self) -> pa.RecordBatch | None:
+        with self._working(), suppress(StopIteration):
+            assert self._reader is not None
+            return self._reader.read_next_batch().rename_columns(self._plan.columns)
+        return None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        self.stream()
+        while (batch := self.next_batch()) is not None:
+            yield batch
+
+    def operators(self, analyze: bool) -> Any:
+        """DuckDB's operator tree, as JSON. With `analyze` the query runs."""
+        with self._working():
+            options = "ANALYZE, FORMAT JSON" if analyze else "FORMAT JSON"
+            return msgspec.json.decode(self._cursor.execute(f"EXPLAIN ({options}) {self._prepare()}").fetchall()[0][1])
+
+    def write_segment(self, path: str) -> int:
+        """Store the rows in a new DuckDB file, and return how many there were."""
+        alias = f"draft_{uuid.uuid4().hex}"
+        with self._working():
+            query = self._prepare()
+            self._cursor.execute(f"ATTACH {quote_text(path)} AS {alias} (TYPE duckdb, STORAGE_VERSION 'latest')")
+            try:
+                [(rows,)] = self._cursor.execute(f"CREATE TABLE {alias}.{SEGMENT_TABLE} AS {query}").fetchall()
+                self._cursor.execute(f"CHECKPOINT {alias}")
+            finally:
+                with self._instance.database.cursor() as uninterrupted:
+                    uninterrupted.execute(f"DETACH {alias}")
+            return int(rows)
+
+    def place_of_error(self) -> tuple[str, int] | None:
+        """The plan's SQL over empty tables, and the offset in it of what DuckDB objects to, if that is not the data."""
+        empty = (scan_sql(replace(p, sources=()), self) if isinstance(p, Scan) else p for p in self._plan.sql)
+        sql = "EXPLAIN " + "".join(empty)
+        with self._instance.database.cursor() as cursor:
+            try:
+                cursor.execute("SET errors_as_json = true").execute(sql)
+            except duckdb.Error as error:
+                if found := re.search(r'"position":"(\d+)"', str(error)):
+                    return sql, len(sql.encode()[: int(found[1])].decode(errors="ignore"))
+        return None
+
+    def interrupt(self) -> None:
+        with suppress(duckdb.Error):
+            self._cursor.interrupt()
+
+    def progress(self) -> float | None:
+        with suppress(duckdb.Error):
+            if (percent := self._cursor.query_progress()) >= 0:
+                return min(percent / 100, 1.0)
+        return None
+
+    def close(self) -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+            if self._reader is not None:
+                self._reader.close()
+            self._reader = None
+            self._cursor.close()
+            self._control.leave(self)
+            self._instance.runs.discard(self)
+            del self._instance.filesystem.mounts[self._mount.id]
+            for path in self._segments:
+                self._instance.attachments.release(path, path == self._damaged)
+
+    # The Resources that scans are written against.
+
+    def files(self, source: ParquetSource) -> str:
+        return self._mount.add(source)
+
+    def segment(self, path: str) -> str:
+        if path not in self._segments:
+            self._segments[path] = self._instance.attachments.acquire(path)
+        return self._segments[path]
+
+    def bits(self, packed: bytes) -> str:
+        name = f"mask_{uuid.uuid4().hex}"
+        self._cursor.execute(f"SET VARIABLE {name} = CAST($1 AS BIT)", [packed])
+        return f"getvariable('{name}')"
+
+    def _prepare(self) -> str:
+        settings = "SET enable_progress_bar_print = false; SET enable_progress_bar = true"
+        if self._plan.timezone != "UTC":
+            settings += f"; SET TimeZone = {quote_text(self._plan.timezone)}"
+        self._cursor.execute(settings)
+        return "".join(scan_sql(piece, self) if isinstance(piece, Scan) else piece for piece in self._plan.sql)
+
+    def _columns(self, types: Sequence[object]) -> tuple[Column, ...]:
+        return tuple(Column(name, result_type(type_)) for name, type_ in zip(self._plan.columns, types, strict=True))
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise Error(State.INVALID_CURSOR_STATE, "the result is closed")
+            self._control.check()
+            self.is_working = True
+            try:
+                yield
+            except _FAILURES as cause:
+                self._control.check()
+                if isinstance(cause.__cause__ or cause.__context__, KeyboardInterrupt):
+                    raise KeyboardInterrupt from None
+                raise self._mount.failure or self._diagnose(translate(cause), str(cause)) from None
+            finally:
+                self.is_working = False
+
+    def _diagnose(self, error: Error, text: str) -> Error:
+        """DuckDB seldom says which file it could not decode, so the ones just opened are read again, one by one."""
+        if error.sqlstate not in MAY_BE_DAMAGE:
+            return error
+        if error.sqlstate != State.OUT_OF_MEMORY:
+            for path, alias in self._segments.items():
+                if self._failure_of(f"{alias}.main.{SEGMENT_TABLE}"):
+                    self._damaged = path
+                    return SegmentLost(State.IO_ERROR, path)
+        for source, index in reversed(list(self._mount.recent)):
+            single = source.take([index])
+            if cause := self._failure_of(f"read_parquet({quote_text(self.files(single))}, hive_partitioning = false)"):
+                is_ours = cause.sqlstate not in (State.OUT_OF_MEMORY, State.QUERY_CANCELED)
+                return (
+                    corrupt(source.paths[index], re.sub(r'\s*"?lake://[\w/]*"?', "", cause.message))
+                    if is_ours
+                    else cause
+                )
+        return error
+
+    def _failure_of(self, table: str) -> Error | None:
+        self._control.check()
+        try:
+            self._cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {table}").fetchall()
+        except _FAILURES as cause:
+            return translate(cause)
+        return None

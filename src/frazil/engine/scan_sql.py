@@ -1,0 +1,146 @@
+"""Writes a Scan as a DuckDB subquery."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+from pyroaring import BitMap64
+
+from frazil.engine.plan import ParquetSource, Scan, SegmentSource
+from frazil.errors import unsupported
+from frazil.formats.positions import as_array
+from frazil.sql.names import quote_name, quote_text
+from frazil.sql.type_names import duckdb_type
+from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of
+
+SEGMENT_TABLE = "data"
+ROW_NUMBER = "row_number"
+
+
+class Resources(Protocol):
+    """Makes what a scan needs reachable from SQL, for one run."""
+
+    def files(self, source: ParquetSource) -> str:
+        """A pattern that matches the source's files, in order."""
+
+    def segment(self, path: str) -> str:
+        """The name under which the segment is attached."""
+
+    def bits(self, packed: bytes) -> str:
+        """An expression of type BIT."""
+
+
+def stored_name(field: Field) -> str:
+    """Names go by id, so that they never collide with each other or with DuckDB's virtual columns."""
+    return f"c{field.id}"
+
+
+def scan_sql(scan: Scan, resources: Resources) -> str:
+    selects = [
+        _parquet(scan, source, resources) if isinstance(source, ParquetSource) else _segment(scan, source, resources)
+        for source in scan.sources
+    ]
+    nothing = _select(scan, [f"CAST(NULL AS {duckdb_type(field.type)})" for field in scan.fields], "0")
+    return " UNION ALL ".join(selects) or f"{nothing} WHERE false"
+
+
+def _select(scan: Scan, values: Sequence[str], row_number: str) -> str:
+    columns = [f"{value} AS {quote_name(name)}" for value, name in zip(values, scan.names, strict=True)]
+    if scan.row_number:
+        columns.append(f"{row_number} AS {quote_name(scan.row_number)}")
+    return "SELECT " + (", ".join(columns) or "NULL")
+
+
+def _segment(scan: Scan, source: SegmentSource, resources: Resources) -> str:
+    values = [f"CAST(s.{stored_name(f)} AS {duckdb_type(f.type)})" for f in scan.fields]
+    row = f"s.{ROW_NUMBER}"
+    conditions = []
+    if source.ranges != [(0, source.rows)]:
+        conditions.append(
+            "(" + " OR ".join(f"{row} BETWEEN {start} AND {end - 1}" for start, end in source.ranges) + ")"
+        )
+    if source.deleted:
+        conditions.append(_survives(row, source.deleted, source.rows, resources))
+    where = " WHERE " + " AND ".join(conditions) if conditions else ""
+    return f"{_select(scan, values, row)} FROM {resources.segment(source.path)}.main.{SEGMENT_TABLE} AS s{where}"
+
+
+def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
+    values = [
+        _per_file(source.constants[field.id], field.type) if field.id in source.constants else f"s.{stored_name(field)}"
+        for field in scan.fields
+    ]
+    stored = [field for field in scan.fields if field.id not in source.constants]
+    layout = None if source.layout is None else dict(source.layout)
+    # DuckDB wants at least one column, and no file has this one.
+    schema = _schema_map(stored or [Field(2**31 - 1, "none", LONG)], layout, top_level=True)
+    # Without can_have_nan, DuckDB skips row groups by bounds that leave NaN out.
+    options = f"schema = {schema}, can_have_nan = true, hive_partitioning = false"
+    if min(source.rows) >= 0:
+        options += f", explicit_cardinality = {sum(source.rows)}"
+    row = "s.file_row_number"
+    if len(source.rows) > 1 and (source.deleted or scan.row_number):
+        row = f"({_per_file([str(start) for start in accumulate(source.rows[:-1], initial=0)], LONG)} + {row})"
+    where = f" WHERE {_survives(row, source.deleted, sum(source.rows), resources)}" if source.deleted else ""
+    return (
+        f"{_select(scan, values, row)} FROM read_parquet({quote_text(resources.files(source))}, {options}) AS s{where}"
+    )
+
+
+def _per_file(values: Sequence[str | None], type_: Type) -> str:
+    def convert(text: str) -> str:
+        return (
+            f"from_hex({text})"
+            if kind_of(type_) in (Kind.BINARY, Kind.FIXED)
+            else f"CAST({text} AS {duckdb_type(type_)})"
+        )
+
+    # One JSON string parses far faster than a literal for each file.
+    distinct = values[:1] if len(set(values)) == 1 else values
+    texts = f"CAST(CAST({quote_text(msgspec.json.encode(distinct).decode())} AS JSON) AS VARCHAR[])"
+    index = "1" if len(distinct) == 1 else "CAST(s.file_index AS BIGINT) + 1"
+    return f"list_extract(list_transform({texts}, lambda text: {convert('text')}), {index})"
+
+
+def _survives(row: str, deleted: bytes, rows: int, resources: Resources) -> str:
+    positions = as_array(BitMap64.deserialize(deleted))
+    packed = np.zeros(rows // 8 + 1, np.uint8)
+    np.bitwise_or.at(packed, positions >> 3, (128 >> (positions & 7)).astype(np.uint8))
+    return f"get_bit({resources.bits(packed.tobytes())}, CAST({row} AS INTEGER)) = 0"
+
+
+def _schema_map(fields: Sequence[Field], layout: Mapping[int, str] | None, top_level: bool = False) -> str:
+    entries = []
+    for field in fields:
+        # A field that the layout leaves out gets a name that no file has.
+        key = str(field.id) if layout is None else quote_text(layout.get(field.id, f"frazil unmapped {field.id}"))
+        name = stored_name(field) if top_level else field.name
+        default = "NULL" if field.initial_default is None else _value(field.initial_default, field.type)
+        nested = _schema_map(children(field.type), layout) if children(field.type) else "NULL"
+        entries.append(
+            f"{key}: {{name: {quote_text(name)}, type: {quote_text(duckdb_type(field.type))}, "
+            f"default_value: CAST({default} AS VARCHAR), children: {nested}}}"
+        )
+    return "MAP {" + ", ".join(entries) + "}"
+
+
+def _value(json: Any, type_: Type) -> str:
+    """A value in Iceberg's JSON form, as an expression."""
+    if json is None:
+        return "NULL"
+    match type_:
+        case Primitive(Kind.BINARY | Kind.FIXED):
+            return f"from_hex({quote_text(json)})"
+        case StructType(fields):
+            parts = ((f.name, _value(json.get(str(f.id), f.initial_default), f.type)) for f in fields)
+            return "{" + ", ".join(f"{quote_text(name)}: {value}" for name, value in parts) + "}"
+        case ListType(element):
+            return "[" + ", ".join(_value(item, element.type) for item in json) + "]"
+        case MapType(key, value):
+            pairs = zip(json["keys"], json["values"], strict=True)
+            return "MAP {" + ", ".join(f"{_value(k, key.type)}: {_value(v, value.type)}" for k, v in pairs) + "}"
+    if "\0" in str(json):
+        raise unsupported("a default value that holds the character U+0000")
+    return f"CAST({quote_text(str(json))} AS {duckdb_type(type_)})"

@@ -1,0 +1,73 @@
+"""Turns a snapshot's files into the sources of a plan."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+from pyroaring import BitMap64
+
+from frazil.engine.plan import ParquetSource
+from frazil.formats.parquet.footer import read_footer
+from frazil.formats.positions import as_array, as_bitmap
+from frazil.formats.snapshot import Files
+from frazil.storage.store import Storage
+
+# A mask is indexed by a 32-bit integer, and takes a bit for each row.
+_MOST_MASKED_ROWS = 2**28
+
+
+def parquet_source(files: Files) -> ParquetSource:
+    constants = {field_id: _texts(values) for field_id, values in files.constants.items()}
+    columns = files.paths.to_pylist(), files.sizes.tolist(), files.stamps.tolist(), files.rows.tolist()
+    return ParquetSource(*columns, files.layout, constants)
+
+
+def _texts(values: pa.Array) -> list[str | None]:
+    """As DuckDB casts them back to their type."""
+    if pa.types.is_binary(values.type) or pa.types.is_fixed_size_binary(values.type):
+        return [None if value is None else value.hex() for value in values.to_pylist()]
+    texts: list[str | None] = values.cast(pa.string()).to_pylist()
+    return texts
+
+
+def split_source(source: ParquetSource, storage: Storage, most_bytes: float = float("inf")) -> Iterator[ParquetSource]:
+    """Parts whose rows can be numbered and masked, with every file's row count known."""
+
+    def count(index: int) -> int:
+        return int(read_footer(storage, source.paths[index], source.sizes[index], source.stamps[index]).num_rows)
+
+    if unknown := [index for index, rows in enumerate(source.rows) if rows < 0]:
+        counted = dict(zip(unknown, storage.each(count, unknown, near=source.paths[0]), strict=True))
+        source = replace(source, rows=[counted.get(index, rows) for index, rows in enumerate(source.rows)])
+    part: list[int] = []
+    size = rows = 0
+    for index, (file_size, file_rows) in enumerate(zip(source.sizes, source.rows, strict=True)):
+        if part and (size + file_size > most_bytes or rows + file_rows > _MOST_MASKED_ROWS):
+            yield source.take(part)
+            part, size, rows = [], 0, 0
+        part.append(index)
+        size, rows = size + file_size, rows + file_rows
+    if part:
+        yield source.take(part)
+
+
+def with_deletes(source: ParquetSource, deleted: Mapping[str, BitMap64], storage: Storage) -> Iterator[ParquetSource]:
+    """Files with no deletes go in a source of their own, so that they don't pay for a mask."""
+    touched = [index for index, path in enumerate(source.paths) if path in deleted]
+    if len(touched) < len(source.paths):
+        yield source.take([i for i, path in enumerate(source.paths) if path not in deleted]) if touched else source
+    for part in split_source(source.take(touched), storage):
+        starts = list(accumulate(part.rows, initial=0))
+        mask = end_to_end((starts[i], starts[i + 1], deleted[path]) for i, path in enumerate(part.paths))
+        yield replace(part, deleted=mask.serialize())
+
+
+def end_to_end(files: Iterable[tuple[int, int, BitMap64]]) -> BitMap64:
+    """Renumber each file's positions to run from its start. A position past its end is no row, and is dropped."""
+    joined = BitMap64()
+    for start, end, positions in files:
+        within = as_array(positions)
+        joined |= as_bitmap(within[within < end - start] + np.uint64(start))
+    return joined

@@ -1,0 +1,143 @@
+"""Sorts a stream of rows into data files by partition, in bounded memory."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from frazil.errors import Error, State
+from frazil.formats.iceberg.data_file import DataFileWriter, arrow_field
+from frazil.formats.iceberg.metadata import Metadata
+from frazil.formats.iceberg.properties import check_properties
+from frazil.formats.pruning import comparable
+from frazil.sql.types import Field, Kind, Primitive
+from frazil.storage.store import Storage
+
+_BUFFER_BYTES = 128 * 1024**2
+_BYTES_PER_BUFFERED_ARRAY = 512
+_MAX_OPEN_FILES = 32
+_ROW_GROUP_ROWS = 1024**2
+
+
+@dataclass(slots=True)
+class _Partition:
+    values: tuple[Any, ...]
+    buffered: list[pa.Table] = field(default_factory=list)
+    buffered_rows: int = 0
+    buffered_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenFile:
+    partition: tuple[Any, ...]  # in stored form
+    entry: dict[str, Any]
+
+
+class TableWriter:
+    """Every location is added to `written` before the file is made."""
+
+    def __init__(self, storage: Storage, metadata: Metadata, written: list[str]) -> None:
+        self._storage, self._metadata, self._written = storage, metadata, written
+        self._properties = check_properties(metadata.properties)
+        self._schema = pa.schema([arrow_field(column) for column in metadata.schema.fields])
+        self._partitions: dict[str, _Partition] = {}
+        self._open: dict[str, tuple[str, DataFileWriter]] = {}  # least recently written first
+        self._buffered_bytes = 0
+        self._files: list[WrittenFile] = []
+
+    def write(self, batches: Iterable[pa.RecordBatch], columns: Sequence[Field]) -> list[WrittenFile]:
+        """The batches have the given columns, with UUIDs as bytes. The table's other columns are NULL."""
+        try:
+            for batch in batches:
+                for values, rows in self._by_partition(self._conform(batch, columns)):
+                    self._buffer(values, rows)
+                self._make_room()
+            for key in self._partitions:
+                self._flush(key)
+                self._close(key)
+        finally:
+            for _, file in self._open.values():
+                file.abort()
+        return self._files
+
+    def _conform(self, batch: pa.RecordBatch, columns: Sequence[Field]) -> pa.Table:
+        given = dict(zip((column.name for column in columns), batch.columns, strict=True))
+        arrays = []
+        for column in self._schema:
+            values = given[column.name] if column.name in given else pa.nulls(batch.num_rows, column.type)
+            if values.null_count and not column.nullable:
+                raise Error(
+                    State.NOT_NULL_VIOLATION, f'null value in column "{column.name}" violates not-null constraint'
+                )
+            arrays.append(values.cast(column.type))
+        return pa.table(arrays, schema=self._schema)
+
+    def _by_partition(self, rows: pa.Table) -> Iterator[tuple[tuple[Any, ...], pa.Table]]:
+        parts = self._metadata.partition_types()
+        if not parts or not rows.num_rows:
+            yield from [((), rows)] if rows.num_rows else []
+            return
+        positions = {column.id: index for index, column in enumerate(self._metadata.schema.fields)}
+        sources = [rows.column(positions[part.source_id]).combine_chunks() for part, _ in parts]
+        keys = {str(part.id): part.transform.apply(source) for (part, _), source in zip(parts, sources, strict=True)}
+        numbered = pa.table(keys | {"row": np.arange(rows.num_rows)})
+        groups = numbered.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
+        stored = [_stored(groups[str(part.id)].combine_chunks(), type_) for part, type_ in parts]
+        for values, members in zip(zip(*stored, strict=True), groups["row_list"], strict=True):
+            yield values, rows.take(members.values)
+
+    def _buffer(self, values: tuple[Any, ...], rows: pa.Table) -> None:
+        key = repr(values)  # NaN is not equal to itself, but its text is
+        partition = self._partitions.setdefault(key, _Partition(values))
+        size = rows.nbytes + _BYTES_PER_BUFFERED_ARRAY * rows.num_columns
+        partition.buffered.append(rows)
+        partition.buffered_rows += rows.num_rows
+        partition.buffered_bytes += size
+        self._buffered_bytes += size
+        full = min(self._properties.row_group_size, self._properties.file_size)
+        if partition.buffered_rows >= _ROW_GROUP_ROWS or partition.buffered_bytes >= full:
+            self._flush(key)
+
+    def _make_room(self) -> None:
+        if self._buffered_bytes <= _BUFFER_BYTES:
+            return
+        for key in sorted(self._partitions, key=lambda key: -self._partitions[key].buffered_bytes):
+            if self._buffered_bytes > _BUFFER_BYTES // 2:
+                self._flush(key)
+
+    def _flush(self, key: str) -> None:
+        partition = self._partitions[key]
+        if not partition.buffered:
+            return
+        self._open[key] = self._open.pop(key, None) or self._start_file()
+        file = self._open[key][1]
+        file.write_row_group(pa.concat_tables(partition.buffered))
+        self._buffered_bytes -= partition.buffered_bytes
+        partition.buffered, partition.buffered_rows, partition.buffered_bytes = [], 0, 0
+        if file.size >= self._properties.file_size:
+            self._close(key)
+
+    def _start_file(self) -> tuple[str, DataFileWriter]:
+        if len(self._open) >= _MAX_OPEN_FILES:
+            self._close(next(iter(self._open)))
+        path = f"{self._metadata.root}/data/{uuid.uuid4()}.parquet"
+        self._written.append(location := self._metadata.relocation.resolve(path))
+        return path, DataFileWriter(self._storage, location, self._metadata.schema, self._properties)
+
+    def _close(self, key: str) -> None:
+        if key in self._open:
+            path, file = self._open[key]
+            self._files.append(WrittenFile(self._partitions[key].values, file.finish() | {"file_path": path}))
+            del self._open[key]
+
+
+def _stored(values: pa.Array, type_: Primitive) -> list[Any]:
+    stored = comparable(values, type_)[0].tolist()
+    if type_.kind is Kind.STRING:
+        stored = [value.decode() for value in stored]
+    elif type_.kind is Kind.BOOLEAN:
+        stored = list(map(bool, stored))
+    return [value if valid else None for value, valid in zip(stored, values.is_valid().to_pylist(), strict=True)]

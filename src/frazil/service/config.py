@@ -1,0 +1,54 @@
+"""A lake's settings: from `frazil.toml` in its folder, then FRAZIL_* variables, then the caller's arguments."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from frazil.errors import Error, State
+
+FILE_NAME = "frazil.toml"
+_SIZES = ("memory_limit", "cache_size", "hot_tier_size")
+_UNITS = {"": 1, "b": 1} | {
+    f"{prefix}{suffix}": base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000), ("ib", 1024))
+}
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    memory_limit: Annotated[int, msgspec.Meta(ge=16 * 10**6)] | None = None
+    threads: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
+    cache_size: Annotated[int, msgspec.Meta(ge=0)] = 10 * 10**9
+    hot_tier_size: Annotated[int, msgspec.Meta(ge=0)] = 20 * 10**9
+    storage: dict[str, dict[str, Any]] = {}
+
+
+def load_config(root: Path, overrides: Mapping[str, object]) -> Config:
+    variables = {name: os.environ.get(f"FRAZIL_{name.upper()}") or None for name in (*_SIZES, "threads")}
+    values = _read(root / FILE_NAME)
+    for layer in (variables, overrides):
+        values |= {name: value for name, value in layer.items() if value is not None}
+    values |= {name: _bytes(name, values[name]) for name in _SIZES if isinstance(values.get(name), str)}
+    try:
+        return msgspec.convert(values, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise Error(State.CONFIG_FILE_ERROR, f"invalid setting: {error}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except (OSError, ValueError) as error:
+        raise Error(State.CONFIG_FILE_ERROR, f'could not read "{path}": {error}') from None
+
+
+def _bytes(name: str, text: str) -> int:
+    size = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*([a-z]*)\s*", text.lower())
+    if size is None or size[2] not in _UNITS:
+        raise Error(State.CONFIG_FILE_ERROR, f'invalid size "{text}" for {name}', "Write it like 512MB or 4GiB.")
+    return int(float(size[1]) * _UNITS[size[2]])

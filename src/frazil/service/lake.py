@@ -1,0 +1,71 @@
+"""One process's hold on a lake: its catalog, storage, engine and accelerators."""
+
+import os
+import weakref
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from frazil.accel.hot.tier import HotTier
+from frazil.catalog.catalog import DEFAULT_ACCOUNT, DEFAULT_CATALOG, DEFAULT_NAMESPACE, Catalog, Namespace
+from frazil.catalog.commit import commit
+from frazil.catalog.sqlite_store import SqliteStore
+from frazil.catalog.store import Store
+from frazil.catalog.tables import Tables
+from frazil.catalog.transaction import Transaction
+from frazil.engine.control import Control
+from frazil.engine.engine import Engine
+from frazil.errors import Error, State, unsupported
+from frazil.service.background import Background, Job
+from frazil.service.config import load_config
+from frazil.storage import locations
+from frazil.storage.local import os_errors
+from frazil.storage.store import Storage
+
+
+class Lake:
+    """Shared by any number of sessions and threads. Other processes may have the same folder open."""
+
+    def __init__(self, root: str | os.PathLike[str], **overrides: object) -> None:
+        if not locations.is_local(os.fspath(root)):
+            raise unsupported("a lake folder in an object store", "Keep the lake on disk, and register the tables.")
+        folder = Path(locations.from_user(os.fspath(root))).resolve()
+        config = load_config(folder, overrides)
+        cache = folder / "cache"
+        with os_errors("open the lake", folder), ExitStack() as resources:
+            folder.mkdir(parents=True, exist_ok=True)
+            storage = Storage(cache / "blocks", config.cache_size, config.storage)
+            self.tables = Tables(storage, folder)
+            self.store: Store = SqliteStore(folder / "catalog.db")
+            resources.callback(self.store.close)
+            self._create_default_namespace()
+            self.engine = Engine(storage, cache / "spill", cache / "hot", config.memory_limit, config.threads)
+            resources.callback(self.engine.close)
+            self.hot = HotTier(cache / "hot", config.hot_tier_size, storage, self.engine)
+            self._background = Background(self.engine.is_busy)
+            resources.callback(self._background.close)
+            # Also at exit: DuckDB's threads must not outlive the interpreter.
+            self._close = weakref.finalize(self, resources.pop_all().close)
+
+    def in_background(self, job: Job) -> None:
+        self._background.submit(job)
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _create_default_namespace(self) -> None:
+        catalog = Catalog(self.store, DEFAULT_ACCOUNT, Transaction())
+        namespace = Namespace(DEFAULT_CATALOG, DEFAULT_NAMESPACE)
+        if not catalog.has_namespace(namespace):
+            catalog.create_namespace(namespace)
+            try:
+                commit(self.store, self.tables, catalog.transaction, Control().sleep)
+            except Error as error:
+                if error.sqlstate != State.SERIALIZATION_FAILURE:  # another process has just made it
+                    raise

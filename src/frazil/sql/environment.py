@@ -1,0 +1,13 @@
+"""What a statement may know of the connection that runs it."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Environment(Struct, frozen=True):
+    user: str
+    catalog: str
+    search_path: tuple[str, ...]
+    timezone: str
+    now: datetime  # when the transaction began

@@ -1,0 +1,58 @@
+"""Identifiers: how they fold, how they match, and how they are written back."""
+
+import re
+import string
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    text: str
+    quoted: bool = True
+    position: int | None = None
+
+    @staticmethod
+    def written(text: str, quoted: bool, position: int | None = None) -> "Name":
+        return Name(text if quoted else text.translate(_FOLD), quoted, position)
+
+    @staticmethod
+    def of(identifier: exp.Expr) -> "Name":
+        return Name.written(identifier.name, bool(identifier.args.get("quoted")), position_of(identifier))
+
+    def matches(self, candidates: Iterable[str]) -> list[str]:
+        """The exact matches; failing those, and for an unquoted name only, the ones that differ in case."""
+        names = list(candidates)
+        exact = [name for name in names if name == self.text]
+        return exact if exact or self.quoted else [name for name in names if name.lower() == self.text.lower()]
+
+
+QualifiedName = tuple[Name, ...]
+
+
+def dotted(name: QualifiedName) -> str:
+    return ".".join(part.text for part in name)
+
+
+def position_of(node: exp.Expr) -> int | None:
+    """Where a node starts in the text, counting from 1. sqlglot records this for names and literals only."""
+    start = node.meta.get("start")
+    if start is None:
+        start = min((part.meta["start"] for part in node.walk() if "start" in part.meta), default=None)
+    return None if start is None else int(start) + 1
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def display_name(name: str) -> str:
+    return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else quote_name(name)

@@ -1,0 +1,142 @@
+"""Cuts SQL text into statements, and refuses the malformed token runs that sqlglot would let through."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from sqlglot.dialects.postgres import Postgres
+from sqlglot.errors import TokenError
+from sqlglot.tokens import Token, TokenType
+
+from frazil.errors import Error, State
+
+MAX_STATEMENT_SIZE = 16 * 1024**2
+MAX_NESTING = 40
+MAX_PARAMETERS = 65_535
+POSTGRES = Postgres()
+
+QUOTED = frozenset(
+    {TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING, TokenType.UNICODE_STRING, TokenType.IDENTIFIER}
+)
+_OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
+_CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
+_CLAUSES = (TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY, TokenType.HAVING, TokenType.LIMIT)
+_NEVER_AFTER_COMMA = frozenset({TokenType.COMMA, TokenType.UNION, *_CLOSERS, *_CLAUSES})
+_NEVER_BEFORE_COMMA = frozenset({TokenType.SELECT, TokenType.GROUP_BY, TokenType.ORDER_BY, *_OPENERS})
+_LEXEME = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<open>['"]|/\*|\$\w*\$)""", re.DOTALL)
+
+
+class _Tokenizer(Postgres.Tokenizer):
+    # Otherwise all that follows CALL, SHOW or EXPLAIN comes back as one token.
+    COMMANDS: ClassVar[set[TokenType]] = set()
+
+
+@dataclass(frozen=True)
+class Statement:
+    """Token offsets, and so error positions, refer to the whole `script`."""
+
+    script: str
+    tokens: Sequence[Token]
+
+    @property
+    def text(self) -> str:
+        return self.script[self.tokens[0].start : self.tokens[-1].end + 1]
+
+    @property
+    def words(self) -> list[str]:
+        return [token.text.upper() for token in self.tokens]
+
+    @cached_property
+    def parameter_count(self) -> int:
+        pairs = zip(self.tokens, self.tokens[1:], strict=False)
+        numbers = (after.text for token, after in pairs if token.token_type is TokenType.PARAMETER)
+        count = max((int(number[:9]) for number in numbers if number.isdecimal()), default=0)
+        if count > MAX_PARAMETERS:
+            raise Error(State.PROGRAM_LIMIT_EXCEEDED, f"a statement can have at most {MAX_PARAMETERS} parameters")
+        return count
+
+    def with_numbered_parameters(self) -> "Statement":
+        """`?, ?` -> `$1, $2`"""
+        tokens: list[Token] = []
+        count = 0
+        for token in self.tokens:
+            if token.token_type is TokenType.PLACEHOLDER:
+                count += 1
+                place = token.line, token.col, token.start, token.end
+                tokens += Token(TokenType.PARAMETER, "$", *place), Token(TokenType.NUMBER, str(count), *place)
+            else:
+                tokens.append(token)
+        return Statement(self.script, tokens)
+
+    def syntax_error(self, token: Token | None, hint: str | None = None) -> Error:
+        if token is None:
+            return Error(State.SYNTAX_ERROR, "syntax error at end of input", hint, self.tokens[-1].end + 2)
+        near = self.script[token.start : token.end + 1][:60]
+        return Error(State.SYNTAX_ERROR, f'syntax error at or near "{near}"', hint, token.start + 1)
+
+    def check_shape(self) -> None:
+        depth = 0
+        for token, following in zip(self.tokens, [*self.tokens[1:], None], strict=True):
+            kind = token.token_type
+            depth += (kind in _OPENERS) - (kind in _CLOSERS)
+            if depth > MAX_NESTING:
+                message = f"brackets are nested more than {MAX_NESTING} deep"
+                raise Error(State.STATEMENT_TOO_COMPLEX, message, position=token.start + 1)
+            if following is None:
+                if kind is TokenType.COMMA:
+                    raise self.syntax_error(None)
+            elif (
+                (kind is TokenType.COMMA and following.token_type in _NEVER_AFTER_COMMA)
+                or (kind in _NEVER_BEFORE_COMMA and following.token_type is TokenType.COMMA)
+                # sqlglot reads 1_000 as 1 with an alias.
+                or (
+                    kind is TokenType.NUMBER
+                    and following.start == token.end + 1
+                    and following.token_type is TokenType.VAR
+                )
+            ):
+                raise self.syntax_error(following)
+
+
+def split(script: str) -> list[Statement]:
+    if len(script) > MAX_STATEMENT_SIZE:
+        raise Error(
+            State.PROGRAM_LIMIT_EXCEEDED, f"SQL text is longer than the limit of {MAX_STATEMENT_SIZE} characters"
+        )
+    require_valid_text(script)
+    return [Statement(script, tokens) for tokens in _between_semicolons(_tokenize(script))]
+
+
+def is_complete(script: str) -> bool:
+    try:
+        tokens = _tokenize(script)
+    except Error:
+        return False
+    return bool(tokens) and tokens[-1].token_type is TokenType.SEMICOLON
+
+
+def require_valid_text(text: str) -> None:
+    if bad := re.search("[\0\ud800-\udfff]", text):
+        message = f"text can't hold the character U+{ord(bad[0]):04X}"
+        raise Error(State.CHARACTER_NOT_IN_REPERTOIRE, message, position=bad.start() + 1)
+
+
+def _tokenize(script: str) -> list[Token]:
+    try:
+        return _Tokenizer(POSTGRES).tokenize(script)
+    except TokenError:
+        opening = next((found for found in _LEXEME.finditer(script) if found["open"]), None)
+        if opening is None:
+            raise Error(State.SYNTAX_ERROR, "syntax error in a quoted literal", position=1) from None
+        what = {'"': "quoted identifier", "/*": "comment"}.get(opening[0], "quoted string")
+        raise Error(State.SYNTAX_ERROR, f"unterminated {what}", position=opening.start() + 1) from None
+
+
+def _between_semicolons(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = 0
+    for end in [*(i for i, token in enumerate(tokens) if token.token_type is TokenType.SEMICOLON), len(tokens)]:
+        if end > start:
+            yield tokens[start:end]
+        start = end + 1

@@ -1,0 +1,92 @@
+"""What a statement runs with: the lake's resources, and its connection's state."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from msgspec import Struct
+from sqlglot import exp
+
+from frazil.accel.hot.tier import HotTier
+from frazil.catalog.catalog import DEFAULT_ACCOUNT, DEFAULT_CATALOG, Catalog, Namespace, Relation
+from frazil.catalog.store import Store
+from frazil.catalog.tables import Tables
+from frazil.catalog.transaction import Transaction
+from frazil.engine.control import Control
+from frazil.engine.engine import Engine
+from frazil.errors import Error, State
+from frazil.planner.planner import Planner
+from frazil.planner.scans import Scans
+from frazil.sql import settings
+from frazil.sql.environment import Environment
+from frazil.sql.names import Name, QualifiedName
+from frazil.sql.parameters import substitute
+
+
+class ConnectionState(Struct):
+    """All that a connection carries from one statement to the next. Any process could run the next."""
+
+    account: str = DEFAULT_ACCOUNT
+    user: str = "admin"
+    catalog: str = DEFAULT_CATALOG
+    settings: dict[str, str] = {}
+    transaction: Transaction | None = None
+    settings_at_begin: dict[str, str] = {}
+
+
+class Resources(Protocol):
+    store: Store
+    tables: Tables
+    engine: Engine
+    hot: HotTier
+
+    def in_background(self, job: Callable[[Control], object]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    lake: Resources
+    state: ConnectionState
+    transaction: Transaction
+    control: Control
+    parameters: Sequence[object]
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.lake.store, self.state.account, self.transaction)
+
+    @cached_property
+    def environment(self) -> Environment:
+        search_path, timezone = settings.search_path(self.state.settings), self.setting("timezone")
+        return Environment(self.state.user, self.state.catalog, search_path, timezone, self.transaction.began)
+
+    def setting(self, name: str) -> str:
+        return settings.value_of(self.state.settings, name)
+
+    def planner(self, hot: bool = True) -> Planner:
+        tier = self.lake.hot if hot and self.setting("hot_tier") == "on" else None
+        scans = Scans(self.lake.tables.storage, self.lake.engine, tier, self.control)
+        return Planner(self.catalog, self.lake.tables, self.environment, scans, self.setting("pruning") == "on")
+
+    def with_parameters(self, tree: exp.Expr) -> exp.Expr:
+        return substitute(tree.copy(), self.parameters) if self.parameters else tree
+
+    def find(self, name: QualifiedName) -> Relation | None:
+        return self.catalog.find(name, self.state.catalog, self.environment.search_path)
+
+    def require(self, name: QualifiedName) -> Relation:
+        return self.catalog.require(name, self.state.catalog, self.environment.search_path)
+
+    def namespace(self, name: QualifiedName) -> Namespace:
+        """The one named or, for an empty name, the first on the search path."""
+        if name:
+            return self.catalog.require_namespace(name, self.state.catalog)
+        for candidate in self.environment.search_path:
+            if found := self.catalog.find_namespace((Name(candidate),), self.state.catalog):
+                return found
+        raise Error(State.INVALID_SCHEMA_NAME, "no namespace on the search_path exists")
+
+    def require_writable(self, command: str) -> None:
+        if self.transaction.read_only:
+            raise Error(State.READ_ONLY_SQL_TRANSACTION, f"cannot execute {command} in a read-only transaction")

@@ -1,0 +1,144 @@
+"""CREATE and DROP of tables, views and namespaces."""
+
+import re
+import uuid
+from collections import Counter
+
+from frazil.catalog.catalog import DEFAULT_NAMESPACE, Namespace, require_catalog
+from frazil.catalog.records import TableRecord, ViewRecord
+from frazil.errors import Error, State, unsupported
+from frazil.formats.iceberg.create import create_table as create_iceberg_table
+from frazil.sql import ast
+from frazil.sql.names import QualifiedName, dotted
+from frazil.sql.types import Field
+from frazil.statements.context import Context
+from frazil.statements.dml import append_rows
+from frazil.statements.outcome import Outcome
+from frazil.statements.query import describe_query
+from frazil.storage import locations
+
+_RESERVED_NAMESPACES = ("system", "sys", "pg_catalog", "information_schema")
+
+
+def free_name(context: Context, name: QualifiedName, if_not_exists: bool = False) -> Namespace | None:
+    """The namespace to create `name` in, or None if it exists and that is no error."""
+    namespace = context.namespace(name[:-1])
+    if context.catalog.relation(namespace, name[-1].text) is None:
+        return namespace
+    if if_not_exists:
+        return None
+    raise Error(State.DUPLICATE_TABLE, f'relation "{name[-1].text}" already exists', None, name[0].position)
+
+
+def _skipped(command: str, kind: str, name: QualifiedName) -> Outcome:
+    return Outcome(command, [f'{kind} "{dotted(name)}" already exists, skipping'])
+
+
+def create_table(context: Context, statement: ast.CreateTable) -> Outcome:
+    command, tables, name = "CREATE TABLE", context.lake.tables, statement.name[-1].text
+    context.require_writable(command)
+    if not (namespace := free_name(context, statement.name, statement.if_not_exists)):
+        return _skipped(command, "relation", statement.name)
+    columns = [Field(0, column.name.text, column.type, column.required, column.comment) for column in statement.columns]
+    if query := statement.query:
+        columns = [Field(0, column.name, column.type) for column in describe_query(context, query)]
+    root = _table_root(context, statement, namespace)
+    metadata = create_iceberg_table(
+        tables.storage, root, columns, statement.partitioning, statement.properties, context.transaction.files
+    )
+    record = TableRecord(format="iceberg", location=tables.portable(metadata.location), managed=True)
+    relation = context.catalog.create(namespace, name, record)
+    if not query:
+        return Outcome(command)
+    tree = context.with_parameters(query.tree)
+    return append_rows(context, command, relation, metadata, tree, query.source, metadata.schema.fields)
+
+
+def _table_root(context: Context, statement: ast.CreateTable, namespace: Namespace) -> str:
+    """A folder that belongs to this table alone."""
+    tables = context.lake.tables
+    if statement.location is None:
+        parts = (context.state.account, namespace.name, statement.name[-1].text)
+        folders = "/".join(re.sub(r"[^\w-]", "_", part, flags=re.ASCII)[:64] for part in parts)
+        return f"{tables.root}/warehouse/{folders}-{uuid.uuid4().hex[:12]}"
+    root = locations.from_user(statement.location)
+    if not statement.location or tables.storage.stat(root) or tables.storage.walk(root):
+        hint = "To query a table that is already there, use CALL system.register_table."
+        raise Error(State.INVALID_TABLE_DEFINITION, f'the location "{root}" is not an empty folder', hint)
+    return root
+
+
+def create_view(context: Context, statement: ast.CreateView) -> Outcome:
+    command, query, name = "CREATE VIEW", statement.query, statement.name
+    context.require_writable(command)
+    if query.source.parameter_count:
+        raise unsupported("a parameter in a view")
+    namespace = context.namespace(name[:-1])
+    old = context.catalog.relation(namespace, name[-1].text) if statement.or_replace else None
+    if old and old.kind != "view":
+        raise Error(State.WRONG_OBJECT_TYPE, f'"{old.name}" is not a view', None, name[0].position)
+    if not old and not free_name(context, name, statement.if_not_exists):
+        return _skipped(command, "relation", name)
+    query_columns = tuple(column.name for column in describe_query(context, query))
+    if len(statement.columns) > len(query_columns):
+        raise Error(State.SYNTAX_ERROR, "CREATE VIEW specifies more column names than columns", None, name[0].position)
+    columns = (*(column.text for column in statement.columns), *query_columns[len(statement.columns) :])
+    if repeated := [column for column, uses in Counter(columns).items() if uses > 1]:
+        raise Error(State.DUPLICATE_COLUMN, f'column "{repeated[0]}" specified more than once')
+    search_path = context.environment.search_path
+    record = ViewRecord(query.source.text, context.state.catalog, search_path, columns, query_columns)
+    if old:
+        context.catalog.replace(old, record)
+        describe_query(context, query)  # fails if the view now refers to itself
+    else:
+        context.catalog.create(namespace, name[-1].text, record)
+    return Outcome(command)
+
+
+def create_namespace(context: Context, statement: ast.CreateNamespace) -> Outcome:
+    command, name = "CREATE SCHEMA", statement.name
+    context.require_writable(command)
+    if len(name) > 2:
+        raise unsupported("a namespace inside a namespace", position=name[0].position)
+    namespace = Namespace(require_catalog(name[0]) if name[1:] else context.state.catalog, name[-1].text)
+    if namespace.name in _RESERVED_NAMESPACES:
+        raise Error(State.INVALID_NAME, f'the namespace name "{namespace.name}" is reserved', None, name[0].position)
+    if not context.catalog.has_namespace(namespace):
+        context.catalog.create_namespace(namespace)
+        return Outcome(command)
+    if statement.if_not_exists:
+        return _skipped(command, "namespace", name)
+    raise Error(State.DUPLICATE_SCHEMA, f'namespace "{namespace.name}" already exists', None, name[0].position)
+
+
+def drop(context: Context, statement: ast.Drop) -> Outcome:
+    """Only the catalog changes: no file is deleted."""
+    outcome = Outcome("DROP SCHEMA" if statement.kind == "namespace" else f"DROP {statement.kind.upper()}")
+    context.require_writable(outcome.command)
+    for name in statement.names:
+        if statement.kind == "namespace":
+            is_there = context.catalog.find_namespace(name, context.state.catalog) is not None
+        else:
+            is_there = context.find(name) is not None
+        if not is_there and statement.if_exists:
+            outcome.notices.append(f'{statement.kind} "{dotted(name)}" does not exist, skipping')
+        elif statement.kind == "namespace":
+            _drop_namespace(context, context.namespace(name), statement.cascade)
+        elif (relation := context.require(name)).kind == statement.kind:
+            context.catalog.drop(relation)
+        else:
+            hint = f"Use DROP {relation.kind.upper()}."
+            raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is not a {statement.kind}', hint, name[0].position)
+    return outcome
+
+
+def _drop_namespace(context: Context, namespace: Namespace, cascade: bool) -> None:
+    if namespace.name == DEFAULT_NAMESPACE:
+        raise unsupported(f'dropping the namespace "{DEFAULT_NAMESPACE}"')
+    relations = context.catalog.relations(namespace)
+    if relations and not cascade:
+        message = f'namespace "{namespace.name}" is not empty'
+        raise Error(State.DEPENDENT_OBJECTS_STILL_EXIST, message, "Add CASCADE to drop its tables and views too.")
+    for relation in relations:
+        context.catalog.drop(relation)
+    context.catalog.drop_namespace(namespace)

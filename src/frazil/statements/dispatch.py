@@ -1,0 +1,46 @@
+"""Which function runs each statement."""
+
+from collections.abc import Callable
+from typing import Any
+
+from frazil.sql import ast
+from frazil.sql.types import Column
+from frazil.statements import ddl, dml, explain, procedures, query, show, transactions
+from frazil.statements.context import Context
+from frazil.statements.outcome import Outcome
+
+_RUNNERS: dict[type, Callable[[Context, Any], Outcome]] = {
+    ast.Query: query.run_query,
+    ast.Explain: explain.explain,
+    ast.Insert: dml.insert,
+    ast.CreateTable: ddl.create_table,
+    ast.CreateView: ddl.create_view,
+    ast.CreateNamespace: ddl.create_namespace,
+    ast.Drop: ddl.drop,
+    ast.Call: procedures.call,
+    ast.ShowObjects: show.show_objects,
+    ast.ShowRelation: show.show_relation,
+    ast.ShowSetting: show.show_setting,
+    ast.SetSetting: transactions.set_setting,
+    ast.Use: transactions.use,
+    ast.Begin: transactions.begin,
+    ast.End: transactions.end,
+}
+
+
+def run(context: Context, statement: ast.Parsed) -> Outcome:
+    return _RUNNERS[type(statement)](context, statement)
+
+
+def describe(context: Context, statement: ast.Parsed) -> tuple[Column, ...] | None:
+    """The columns that `run` would return. Nothing is changed."""
+    match statement:
+        case ast.Query():
+            return query.describe_query(context, statement)
+        case ast.Explain():
+            return explain.COLUMNS
+        case ast.Call():
+            return procedures.call_columns(context, statement)
+        case ast.ShowObjects() | ast.ShowRelation() | ast.ShowSetting():
+            return run(context, statement).columns
+    return None

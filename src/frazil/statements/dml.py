@@ -1,0 +1,88 @@
+"""INSERT."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from sqlglot import exp
+
+from frazil.catalog.catalog import Relation
+from frazil.catalog.commit import stage_append
+from frazil.catalog.records import TableRecord
+from frazil.errors import Error, State, unsupported
+from frazil.formats.iceberg.append import write_manifest
+from frazil.formats.iceberg.metadata import Metadata, load_metadata
+from frazil.formats.iceberg.writer import TableWriter
+from frazil.sql import ast
+from frazil.sql.names import Name
+from frazil.sql.script import Statement
+from frazil.sql.types import Field, StructType
+from frazil.statements.assignment import assigned, check_assignable
+from frazil.statements.context import Context
+from frazil.statements.outcome import Outcome
+from frazil.statements.query import Rows
+
+
+def insert(context: Context, statement: ast.Insert) -> Outcome:
+    context.require_writable("INSERT")
+    relation = context.catalog.consistently(lambda: context.require(statement.table))
+    record, position = relation.record, statement.table[0].position
+    if not isinstance(record, TableRecord):
+        raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is a view, not a table', None, position)
+    if not record.managed:
+        hint = "Copy it with CREATE TABLE ... AS SELECT."
+        raise unsupported(f'writing to the registered, read-only table "{relation.name}"', hint, position)
+    metadata = load_metadata(context.lake.tables.storage, context.lake.tables.location_of(record))
+    targets = _targets(statement.columns, metadata.schema)
+    tree, source = context.with_parameters(statement.query.tree), statement.query.source
+    if isinstance(tree, exp.Values):
+        tree = _with_cells_cast(tree, targets)
+    given = context.planner().shape(tree, source.script)
+    if len(given) > len(targets) or (statement.columns and len(given) < len(targets)):
+        more = "expressions than target columns" if len(given) > len(targets) else "target columns than expressions"
+        raise Error(State.SYNTAX_ERROR, f"INSERT has more {more}", None, source.tokens[0].start + 1)
+    for column, target in zip(given, targets, strict=False):
+        check_assignable(column.type, target.type, target.name)
+    return append_rows(context, "INSERT", relation, metadata, tree, source, targets[: len(given)])
+
+
+def append_rows(
+    context: Context,
+    command: str,
+    relation: Relation,
+    metadata: Metadata,
+    tree: exp.Expr,
+    source: Statement,
+    targets: Sequence[Field],
+) -> Outcome:
+    """The query's columns go to `targets`, in order. The table's other columns are NULL."""
+    tables, transaction = context.lake.tables, context.transaction
+    with closing(Rows(context, tree, source, [field.type for field in targets])) as rows:
+        files = TableWriter(tables.storage, metadata, transaction.files).write(rows, targets)
+    if files:
+        append = write_manifest(tables.storage, metadata, files, transaction.files)
+        stage_append(context.lake.store, tables, transaction, context.catalog.keys.relation(relation.id), append)
+    outcome = Outcome(command, rows.notices, rows.row_count)
+    outcome.profile = rows.profile
+    return outcome
+
+
+def _targets(names: Sequence[Name], schema: StructType) -> list[Field]:
+    columns = {field.name: field for field in schema.fields}
+    targets: list[Field] = []
+    for name in names:
+        found = name.matches(columns)
+        if len(found) != 1:
+            raise Error(State.UNDEFINED_COLUMN, f'column "{name.text}" does not exist', None, name.position)
+        if columns[found[0]] in targets:
+            raise Error(State.DUPLICATE_COLUMN, f'column "{name.text}" specified more than once', None, name.position)
+        targets.append(columns[found[0]])
+    return targets or list(schema.fields)
+
+
+def _with_cells_cast(values: exp.Values, targets: Sequence[Field]) -> exp.Values:
+    """Each cell is converted for its column by itself: brought to a type in common first, they could lose digits."""
+    values = values.copy()
+    for row in values.expressions:
+        cells = [assigned(cell, target) for cell, target in zip(row.expressions, targets, strict=False)]
+        row.set("expressions", [*cells, *row.expressions[len(cells) :]])
+    return values

@@ -1,0 +1,143 @@
+"""Runs a query, for its own sake or for a statement that wants its rows."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from sqlglot import exp
+
+from frazil.engine.failures import SegmentLost
+from frazil.engine.run import Run
+from frazil.errors import Error, State
+from frazil.planner.planner import Planned
+from frazil.sql import ast
+from frazil.sql.script import Statement
+from frazil.sql.types import Column, Type
+from frazil.statements.context import Context
+from frazil.statements.outcome import Outcome
+from frazil.statements.positions import with_position
+
+T = TypeVar("T")
+
+
+class Execution:
+    """A plan and its run. If a hot segment is lost before any rows are out, both are made again without the tier."""
+
+    def __init__(self, context: Context, tree: exp.Expr, source: Statement) -> None:
+        self._context, self._tree, self._source = context, tree, source
+        self._plan(hot=True)
+
+    def _plan(self, hot: bool) -> None:
+        started = time.perf_counter()
+        self.planned: Planned = self._context.planner(hot).plan(self._tree, self._source.script)
+        self._plan_ms = (time.perf_counter() - started) * 1000
+        self.run = self._context.lake.engine.start(self.planned.plan, self._context.control)
+
+    def begin(self, action: Callable[[Run], T]) -> T:
+        try:
+            try:
+                return action(self.run)
+            except SegmentLost as lost:
+                self.run.close()
+                self._context.lake.hot.discard(lost.message)
+                self._plan(hot=False)
+                return action(self.run)
+        except BaseException as error:
+            try:
+                if isinstance(error, Error):
+                    with_position(error, self.run, self._source)
+            finally:
+                self.run.close()
+            raise
+
+    def next_batch(self) -> pa.RecordBatch | None:
+        try:
+            return self.run.next_batch()
+        except SegmentLost as lost:
+            self._context.lake.hot.discard(lost.message)
+            message = f'the hot segment "{lost.message}" was damaged, and has been removed'
+            raise Error(State.IO_ERROR, message, "Run the statement again.") from None
+
+    def facts(self) -> dict[str, Any]:
+        """For the profile. A table that is mentioned twice counts once."""
+        scans = self.planned.scans
+        return {
+            "plan_ms": self._plan_ms,
+            "files_total": sum({scan.table: scan.selection.files_total for scan in scans}.values()),
+            "files_read": len({(scan.table, path) for scan in scans for path in scan.files}),
+            "bytes_read": self.run.bytes_read,
+            "hot_segments": len({path for scan in scans for path in scan.segments}),
+            "snapshots": {scan.table: scan.snapshot.id for scan in scans},
+        }
+
+    def note_scans(self) -> None:
+        """Tell the hot tier which files were really read: a LIMIT or a join may have spared the rest."""
+        lake, opened = self._context.lake, self.run.opened
+        if not opened or self._context.setting("hot_tier") != "on":
+            return
+        for table, snapshot in {scan.table: scan.snapshot for scan in self.planned.scans}.items():
+            scans = [scan for scan in self.planned.scans if scan.table == table]
+            sizes = {path: size for scan in scans for path, size in scan.files.items()}
+            cold = {path: sizes.pop(path) for path in {path for scan in scans for path in scan.cold_files}}
+            read = {path: size for path, size in cold.items() if path in opened}
+            if read and (job := lake.hot.note_scan(snapshot, read, hot_bytes=sum(sizes.values()))):
+                lake.in_background(job)
+
+
+class Rows(Outcome):
+    """The first batch is fetched at once, so that most errors come from the call that sent the statement."""
+
+    def __init__(
+        self, context: Context, tree: exp.Expr, source: Statement, types: Sequence[Type] | None = None
+    ) -> None:
+        super().__init__("SELECT")
+        self._transaction = context.transaction
+        self._execution = Execution(context, tree, source)
+        self._is_open = True
+        (self.columns, self.schema), self._first = self._execution.begin(
+            lambda run: (run.stream(types), run.next_batch())
+        )
+        self.notices += self._execution.planned.notices
+        self.profile |= self._execution.facts()
+        self._ending: Error | None = None
+        if self._first is None:
+            self._finish()
+
+    def __next__(self) -> pa.RecordBatch:
+        if not self._is_open:
+            raise self._ending or StopIteration
+        try:
+            batch, self._first = self._execution.next_batch() if self._first is None else self._first, None
+        except BaseException as error:
+            self._transaction.failed = True
+            self.close()
+            self._ending = error if isinstance(error, Error) else self._ending
+            raise
+        if batch is None:
+            self._finish()
+            raise StopIteration
+        self.row_count += batch.num_rows
+        return batch
+
+    def close(self) -> None:
+        """Reading on is then an error, never an early end that looks like the real one."""
+        if self._is_open:
+            self._is_open = False
+            self._ending = Error(State.INVALID_CURSOR_STATE, "the result was closed before its last row")
+            self.profile |= self._execution.facts()
+            self._execution.run.close()
+            self.record_time()
+
+    def _finish(self) -> None:
+        self.close()
+        self._ending = None
+        self._execution.note_scans()
+
+
+def run_query(context: Context, query: ast.Query) -> Outcome:
+    return Rows(context, context.with_parameters(query.tree), query.source)
+
+
+def describe_query(context: Context, query: ast.Query) -> tuple[Column, ...]:
+    return context.planner().shape(context.with_parameters(query.tree), query.source.script)

@@ -1,0 +1,55 @@
+"""BEGIN, COMMIT and ROLLBACK, and the settings that a rollback restores."""
+
+from frazil.catalog.commit import abandon, commit
+from frazil.catalog.transaction import Transaction
+from frazil.engine.control import Control
+from frazil.errors import Error
+from frazil.sql import ast, settings
+from frazil.sql.names import display_name
+from frazil.statements.context import Context, Resources
+from frazil.statements.outcome import Outcome
+
+
+def begin(context: Context, statement: ast.Begin) -> Outcome:
+    state = context.state
+    if state.transaction:
+        return Outcome("BEGIN", ["there is already a transaction in progress"])
+    state.transaction, state.settings_at_begin = Transaction(read_only=statement.read_only), state.settings
+    return Outcome("BEGIN")
+
+
+def end(context: Context, statement: ast.End) -> Outcome:
+    state = context.state
+    transaction, state.transaction = state.transaction, None
+    if transaction is None:
+        return Outcome("COMMIT" if statement.commit else "ROLLBACK", ["there is no transaction in progress"])
+    changed, state.settings = state.settings, state.settings_at_begin
+    if not statement.commit or transaction.failed:
+        abandon(context.lake.tables, transaction)
+        return Outcome("ROLLBACK")
+    conclude(context.lake, transaction, context.control)
+    state.settings = changed
+    return Outcome("COMMIT")
+
+
+def conclude(lake: Resources, transaction: Transaction, control: Control) -> None:
+    try:
+        commit(lake.store, lake.tables, transaction, control.sleep)
+    finally:
+        abandon(lake.tables, transaction)
+
+
+def set_setting(context: Context, statement: ast.SetSetting) -> Outcome:
+    state, name = context.state, statement.name
+    try:
+        state.settings = settings.with_value(state.settings, name.text, statement.value) if name else {}
+    except Error as error:
+        error.position = name.position if name else None
+        raise
+    return Outcome("SET")
+
+
+def use(context: Context, statement: ast.Use) -> Outcome:
+    namespace = context.namespace(statement.namespace)
+    context.state.settings = settings.with_value(context.state.settings, "search_path", display_name(namespace.name))
+    return Outcome("SET")
