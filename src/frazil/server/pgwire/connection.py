@@ -1,0 +1,81 @@
+"""One client, from start-up to goodbye. Sockets stay on the event loop; the session gets a thread of its own."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from frazil.server.pgwire import replies
+from frazil.server.pgwire.channel import Channel
+from frazil.server.pgwire.conversation import Conversation
+from frazil.server.pgwire.limits import Limits
+from frazil.server.pgwire.requests import Terminate
+from frazil.server.pgwire.startup import Startup, open_session
+from frazil.service.lake import Lake
+
+T = TypeVar("T")
+
+_CHUNK_BYTES = 1 << 16
+_WATCH_SECONDS = 0.05
+
+
+class Connection:
+    def __init__(self, channel: Channel, lake: Lake, limits: Limits) -> None:
+        self._channel = channel
+        self._lake = lake
+        self._limits = limits
+        self._thread = ThreadPoolExecutor(1, "pgwire")
+        self._conversation: Conversation | None = None
+
+    async def run(self, startup: Startup, key: bytes) -> None:
+        conversation = await self._call(lambda: self._open(startup))
+        await self._channel.send(replies.AUTHENTICATION_OK + replies.backend_key(key))
+        await self._relay(conversation.ready())
+        while not isinstance(request := await self._channel.read_request(), Terminate):
+            await self._relay(conversation.answer(request))
+
+    def cancel(self) -> None:
+        if self._conversation:
+            self._conversation.cancel()
+
+    async def close(self) -> None:
+        """Stops whatever is running, and rolls back an open transaction."""
+        self.cancel()
+        try:
+            await self._call(lambda: self._conversation.close() if self._conversation else None)
+        finally:
+            self._thread.shutdown(wait=False)
+
+    def _open(self, startup: Startup) -> Conversation:
+        self._conversation = Conversation(open_session(self._lake, startup), self._limits)
+        return self._conversation
+
+    async def _relay(self, messages: Iterator[bytes]) -> None:
+        """The next chunk is made only once the socket has taken this one, so a slow reader slows its query."""
+        is_last = False
+        while not is_last:
+            if self._channel.is_abandoned:
+                raise ConnectionResetError
+            chunk, is_last = await self._call(lambda: _gather(messages))
+            await self._channel.send(chunk)
+
+    async def _call(self, work: Callable[[], T]) -> T:
+        future = asyncio.get_running_loop().run_in_executor(self._thread, work)
+        try:
+            while not (await asyncio.wait([future], timeout=_WATCH_SECONDS))[0]:
+                # Repeated, since a cancel that comes just before the statement starts has nothing to stop.
+                if self._channel.is_abandoned or (self._conversation and self._conversation.is_cancelled):
+                    self.cancel()
+            return future.result()
+        finally:
+            future.cancel()
+
+
+def _gather(messages: Iterator[bytes]) -> tuple[bytes, bool]:
+    chunk, size = [], 0
+    for message in messages:
+        chunk.append(message)
+        size += len(message)
+        if size >= _CHUNK_BYTES:
+            return b"".join(chunk), False
+    return b"".join(chunk), True

@@ -1,0 +1,15 @@
+"""What one client may ask of the server. docs/server.md lists these."""
+
+from msgspec import Struct
+
+from frazil.sql.script import MAX_STATEMENT_SIZE
+
+
+class Limits(Struct, frozen=True):
+    connections: int = 100
+    startup_bytes: int = 10_000
+    startup_seconds: float = 10
+    message_bytes: int = 2 * MAX_STATEMENT_SIZE  # so that a statement just over its own limit keeps the connection
+    message_seconds: float = 60  # from a message's first byte to its last
+    prepared_statements: int = 10_000
+    portals: int = 64  # each may hold a running query

@@ -1,0 +1,40 @@
+"""A record batch as DataRow messages, built a column at a time."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from frazil.server.pgwire.binary import column_binary, length_words, records
+from frazil.server.render.arrays import BYTES, concat, contents, elements, keep_nulls, numbers, sizes
+from frazil.server.render.temporal import INFINITE_TIMESTAMP
+from frazil.server.render.text import array_element, column_text
+from frazil.sql.types import Column, Kind, Type, kind_of
+
+
+def data_rows(batch: pa.RecordBatch, columns: Sequence[Column], binary: Sequence[bool]) -> bytes:
+    fields = []
+    message_sizes = np.full(batch.num_rows, 6 + 4 * len(columns))
+    for array, column, is_binary in zip(batch.columns, columns, binary, strict=True):
+        values = _without_nanoseconds(array, column.type)
+        encoded = column_binary(values, column.type) if is_binary else column_text(values, column.type).cast(BYTES)
+        fields += [length_words(encoded), encoded.fill_null(b"")]
+        message_sizes += sizes(encoded)
+    return bytes(contents(concat(b"D", records(message_sizes, ">i4"), struct.pack("!H", len(columns)), *fields)))
+
+
+def _without_nanoseconds(array: pa.Array, type_: Type) -> pa.Array:
+    """A binary timestamp ends at microseconds, and a value must not change when a driver switches format."""
+    element = array_element(type_)
+    if kind_of(element or type_) not in (Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS) or array.null_count == len(array):
+        return array
+    if element:
+        values, counts = elements(array)
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        return pa.LargeListArray.from_arrays(offsets, _without_nanoseconds(values, element), mask=array.is_null())
+    if array.type.unit != "ns":
+        return array
+    nanos = numbers(array, pa.int64())
+    micros = np.where(np.abs(nanos) == INFINITE_TIMESTAMP, nanos, nanos // 1000)
+    return keep_nulls(pa.array(micros, pa.timestamp("us", array.type.tz)), array)

@@ -1,0 +1,86 @@
+"""From a new socket to a session."""
+
+import re
+
+from msgspec import Struct
+
+from frazil.errors import Error, State, unsupported
+from frazil.server.pgwire import replies
+from frazil.server.pgwire.channel import Channel
+from frazil.server.pgwire.requests import Fields, utf8, violation
+from frazil.service.lake import Lake
+from frazil.service.session import Session
+
+_VERSION_3_0 = 3 << 16
+_CANCEL_REQUEST, _SSL_REQUEST, _GSS_REQUEST = 80877102, 80877103, 80877104
+
+
+class CancelRequest(Struct, frozen=True):
+    key: bytes
+
+
+class Startup(Struct, frozen=True):
+    user: str
+    database: str
+    settings: dict[str, str]
+
+
+async def negotiate(channel: Channel) -> Startup | CancelRequest:
+    may_ask_for = {_SSL_REQUEST, _GSS_REQUEST}
+    while True:
+        packet = Fields(await channel.read_startup_packet())
+        code = packet.integer("I")
+        if code not in may_ask_for:
+            break
+        may_ask_for.remove(code)
+        packet.finish()
+        await channel.send(replies.ENCRYPTION_DECLINED)
+    if code == _CANCEL_REQUEST:
+        return CancelRequest(packet.take(8))
+    if code >> 16 != 3:
+        raise unsupported(f"frontend protocol {code >> 16}.{code & 0xFFFF}", "The server speaks protocol 3.0.")
+
+    parameters = {utf8(name): utf8(packet.string()) for name in iter(packet.string, b"")}
+    packet.finish()
+    extensions = [name for name in parameters if name.startswith("_pq_.")]
+    if extensions or code != _VERSION_3_0:
+        await channel.send(replies.negotiate_version(_VERSION_3_0, extensions))
+    return _startup({name: value for name, value in parameters.items() if name not in extensions})
+
+
+def open_session(lake: Lake, startup: Startup) -> Session:
+    try:
+        session = Session(lake, catalog=startup.database)
+    except Error as error:
+        if error.sqlstate == State.INVALID_CATALOG_NAME:
+            error.hint = 'The database name picks a catalog, and defaults to your user name. Try "psql -d lake".'
+        raise
+    try:
+        for name, value in startup.settings.items():
+            session.configure(name.lower(), value)
+    except BaseException:
+        session.close()
+        raise
+    return session
+
+
+def _startup(parameters: dict[str, str]) -> Startup:
+    user = parameters.pop("user", "")
+    if not user:
+        raise Error(State.INVALID_AUTHORIZATION_SPECIFICATION, "no user name in the start-up packet")
+    if parameters.pop("replication", "off").lower() not in ("off", "false", "no", "0"):
+        raise unsupported("replication")
+    database = parameters.pop("database", "") or user
+    return Startup(user, database, _settings_in(parameters.pop("options", "")) | parameters)
+
+
+def _settings_in(options: str) -> dict[str, str]:
+    r"""PGOPTIONS: `-c name=value` or `--name=value`, where `\ ` is a space within a word."""
+    words = (re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", options))
+    settings = {}
+    for word in words:
+        assignment = re.fullmatch(r"-[c-]([^=]+)=(.*)", word + next(words, "") if word == "-c" else word)
+        if not assignment:
+            raise violation(f'invalid start-up option "{word}": expected -c name=value')
+        settings[assignment[1].replace("-", "_")] = assignment[2]
+    return settings
