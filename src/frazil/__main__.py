@@ -1,0 +1,3 @@
+from frazil.cli.main import main
+
+main()

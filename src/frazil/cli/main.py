@@ -1,0 +1,145 @@
+"""Commands and flags. Each command imports what it needs, so that --help does not wait for the engine."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from frazil.cli.terminal import show_error, show_notice
+from frazil.errors import Error, State
+
+if TYPE_CHECKING:
+    from frazil.service.lake import Lake
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+LakeOption = Annotated[
+    Path, typer.Option("--lake", envvar="FRAZIL_LAKE", metavar="DIR", help="The lake's folder, made on first use.")
+]
+MemoryOption = Annotated[str | None, typer.Option(metavar="SIZE", help="Memory for queries, such as 4GB.")]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads for queries.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"frazil {version('frazil')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _frazil(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Postgres-dialect SQL over Iceberg and Delta tables."""
+
+
+@app.command()
+def sql(
+    lake: LakeOption = Path("lake"),
+    command: Annotated[list[str] | None, typer.Option("-c", metavar="SQL", help="Run these statements.")] = None,
+    file: Annotated[list[Path] | None, typer.Option("-f", metavar="FILE", help="Run this file.")] = None,
+    format_: Annotated[Format, typer.Option("--format", help="How to print results.")] = Format.TABLE,
+    memory_limit: MemoryOption = None,
+    threads: ThreadsOption = None,
+) -> None:
+    """Run SQL from -c, -f or a pipe, or open a shell."""
+    # The flags are lists only to catch a repeat, which would otherwise silently replace the first.
+    if len(command or ()) + len(file or ()) > 1:
+        raise typer.BadParameter("give one -c or one -f, and separate statements with semicolons")
+    from frazil.cli.runner import Runner
+    from frazil.cli.script import read_script, run_script
+    from frazil.service.session import Session
+
+    with _reporting_errors():
+        script = read_script(command[0] if command else None, file[0] if file else None)
+        with _open_lake(lake, memory_limit, threads) as opened, Runner(Session(opened), format_) as runner:
+            if script is None:
+                from frazil.cli.shell import Shell
+
+                Shell(runner).run()
+            elif status := run_script(runner, script):
+                raise SystemExit(status)
+
+
+@app.command()
+def serve(
+    lake: LakeOption = Path("lake"),
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="A loopback address to listen on.")] = "127.0.0.1",
+    pg_port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="PORT", help="Postgres protocol port; 0 picks a free one.")
+    ] = 5433,
+    flight_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="PORT", help="Arrow Flight SQL port; not served yet.")
+    ] = None,
+    http_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="PORT", help="HTTP port; not served yet.")
+    ] = None,
+    no_auth: Annotated[bool, typer.Option("--no-auth", help="Ask for no password. For now, always so.")] = False,
+    memory_limit: MemoryOption = None,
+    threads: ThreadsOption = None,
+) -> None:
+    """Serve the lake to Postgres clients on this machine."""
+    import asyncio
+
+    from frazil.server import serve as server
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    with (
+        _reporting_errors(),
+        server.listen_on_loopback(host, pg_port) as postgres,
+        _open_lake(lake, memory_limit, threads) as opened,
+    ):
+        for protocol, port in (("Arrow Flight SQL", flight_port), ("HTTP", http_port)):
+            if port is not None:
+                show_notice(f"{protocol} is not served by this version")
+        if not no_auth:
+            show_notice("this version has no sign-in: any user of this machine can connect")
+        asyncio.run(server.serve(opened, postgres, lambda address: print(f"Listening on {address}", flush=True)))
+
+
+@app.command()
+def demo(
+    lake: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")] = Path("demo-lake"),
+) -> None:
+    """Make a small lake, and join an Iceberg table to a Delta table."""
+    from frazil.cli.demo import run_demo
+
+    with _reporting_errors():
+        run_demo(lake)
+
+
+def _open_lake(root: Path, memory_limit: str | None, threads: int | None) -> "Lake":
+    from frazil.service.lake import Lake
+
+    flags = {"memory_limit": memory_limit, "threads": threads}
+    return Lake(root, **{name: value for name, value in flags.items() if value is not None})
+
+
+@contextmanager
+def _reporting_errors() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # typer exits quietly
+    except (Error, OSError) as error:
+        show_error(error if isinstance(error, Error) else Error(State.IO_ERROR, str(error)))
+        raise SystemExit(1) from None
+
+
+def main() -> None:
+    app(prog_name="frazil")
