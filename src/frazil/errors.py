@@ -75,7 +75,8 @@ class Error(Exception):
 
     def __new__(cls, sqlstate: str, message: str, hint: str | None = None, position: int | None = None) -> Self:
         chosen: Any = _BY_CLASS.get(sqlstate[:2], OperationalError) if cls is Error else cls
-        return super().__new__(chosen)
+        made: Self = super().__new__(chosen)
+        return made
 
     def __init__(self, sqlstate: str, message: str, hint: str | None = None, position: int | None = None) -> None:
         super().__init__(message)

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 from fsspec import AbstractFileSystem
 
 from frazil.engine.plan import ParquetSource
-from frazil.errors import Error
-from frazil.formats.parquet.checked import open_checked
+from frazil.formats.parquet.checked import DataFile, open_checked
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
@@ -28,19 +27,21 @@ class Mount:
     def __init__(self, storage: Storage) -> None:
         self.id = uuid.uuid4().hex
         self.bytes_read = 0
-        self.failure: Error | None = None  # DuckDB passes on only the text of an exception
+        self.failure: Exception | None = None  # DuckDB passes on only the text of an exception
         self.recent: deque[tuple[ParquetSource, int]] = deque(maxlen=_RECENT_FILES)
         self.sources: list[ParquetSource] = []
         self.sizes: dict[str, int] = {}
         self._storage = storage
         self._numbers: dict[tuple[object, ...], int] = {}
+        self._reads_collections: set[int] = set()
         self._lock = threading.Lock()
 
-    def add(self, source: ParquetSource) -> str:
+    def add(self, source: ParquetSource, reads_collections: bool) -> str:
         """A pattern for the source's files. The same files get the same one, so DuckDB can share their scans."""
         number = self._numbers.setdefault((source.layout, *source.paths), len(self.sources))
         if number == len(self.sources):
             self.sources.append(source)
+        self._reads_collections.update([number] if reads_collections else [])
         return f"{SCHEME}{self.id}/{number}/*"
 
     def file(self, path: str) -> tuple[ParquetSource, int]:
@@ -50,7 +51,8 @@ class Mount:
     def open(self, path: str) -> "_File":
         source, index = self.file(path)
         listed = source.paths[index], source.sizes[index], source.stamps[index], source.rows[index]
-        reader = self.guard(open_checked, self._storage, *listed, source.layout is None)
+        wanted = source.layout is None, int(path.split("/")[-2]) in self._reads_collections
+        reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted))
         if path not in self.sizes:
             self.recent.append((source, index))
         self.sizes[path] = reader.size
@@ -59,7 +61,7 @@ class Mount:
     def guard(self, function: Callable[..., T], *arguments: object) -> T:
         try:
             return function(*arguments)
-        except Error as error:
+        except Exception as error:
             self.failure = self.failure or error
             raise
 

@@ -20,6 +20,7 @@ class ParquetSource(Struct, frozen=True, tag=True):
     layout: tuple[tuple[int, str], ...] | None = None
     constants: dict[int, list[str | None]] = {}  # field id -> its value in each file, as text
     deleted: bytes | None = None  # a Roaring bitmap over the files' rows, numbered end to end
+    converted: tuple[int, ...] = ()  # ids of the fields that are stored as another type: see `conversions`
 
     def take(self, indices: Sequence[int]) -> "ParquetSource":
         """Some of the files, before any deletes."""
@@ -28,9 +29,8 @@ class ParquetSource(Struct, frozen=True, tag=True):
             return [values[index] for index in indices]
 
         constants = {field_id: pick(values) for field_id, values in self.constants.items()}
-        return ParquetSource(
-            pick(self.paths), pick(self.sizes), pick(self.stamps), pick(self.rows), self.layout, constants
-        )
+        files = pick(self.paths), pick(self.sizes), pick(self.stamps), pick(self.rows)
+        return ParquetSource(*files, self.layout, constants, converted=self.converted)
 
 
 class SegmentSource(Struct, frozen=True, tag=True):

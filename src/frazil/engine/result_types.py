@@ -23,7 +23,7 @@ _IDS = {
     Kind.BINARY: "blob",
     Kind.JSON: "json variant",
 }
-_TYPES: dict[str, Type] = {id_: Primitive(kind) for kind, ids in _IDS.items() for id_ in ids.split()} | {
+_TYPES = {id_: Primitive(kind) for kind, ids in _IDS.items() for id_ in ids.split()} | {
     "timestamp with time zone": Primitive(Kind.TIMESTAMPTZ),
     "hugeint": Primitive(Kind.DECIMAL, MAX_PRECISION),
     "ubigint": Primitive(Kind.DECIMAL, 20),

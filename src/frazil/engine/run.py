@@ -157,8 +157,8 @@ class Run:
 
     # The Resources that scans are written against.
 
-    def files(self, source: ParquetSource) -> str:
-        return self._mount.add(source)
+    def files(self, source: ParquetSource, reads_collections: bool = False) -> str:
+        return self._mount.add(source, reads_collections)
 
     def segment(self, path: str) -> str:
         if path not in self._segments:

@@ -8,12 +8,13 @@ import msgspec
 import numpy as np
 from pyroaring import BitMap64
 
+from frazil.engine.conversions import VARIANT_LAYOUT, as_declared, as_stored
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
 from frazil.errors import unsupported
 from frazil.formats.positions import as_array
 from frazil.sql.names import quote_name, quote_text
 from frazil.sql.type_names import duckdb_type
-from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of
+from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of, walk
 
 SEGMENT_TABLE = "data"
 ROW_NUMBER = "row_number"
@@ -22,7 +23,7 @@ ROW_NUMBER = "row_number"
 class Resources(Protocol):
     """Makes what a scan needs reachable from SQL, for one run."""
 
-    def files(self, source: ParquetSource) -> str:
+    def files(self, source: ParquetSource, reads_collections: bool) -> str:
         """A pattern that matches the source's files, in order."""
 
     def segment(self, path: str) -> str:
@@ -69,13 +70,16 @@ def _segment(scan: Scan, source: SegmentSource, resources: Resources) -> str:
 
 def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     values = [
-        _per_file(source.constants[field.id], field.type) if field.id in source.constants else f"s.{stored_name(field)}"
+        _per_file(source.constants[field.id], field.type)
+        if field.id in source.constants
+        else as_declared(f"s.{stored_name(field)}", field, source.converted)
         for field in scan.fields
     ]
-    stored = [field for field in scan.fields if field.id not in source.constants]
-    layout = None if source.layout is None else dict(source.layout)
+    stored = tuple(as_stored(field, source.converted) for field in scan.fields if field.id not in source.constants)
+    layout = None if source.layout is None else dict(source.layout) | VARIANT_LAYOUT
+    collections = any(isinstance(field.type, ListType | MapType) for field in walk(StructType(stored)))
     # DuckDB wants at least one column, and no file has this one.
-    schema = _schema_map(stored or [Field(2**31 - 1, "none", LONG)], layout, top_level=True)
+    schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout, top_level=True)
     # Without can_have_nan, DuckDB skips row groups by bounds that leave NaN out.
     options = f"schema = {schema}, can_have_nan = true, hive_partitioning = false"
     if min(source.rows) >= 0:
@@ -84,9 +88,7 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     if len(source.rows) > 1 and (source.deleted or scan.row_number):
         row = f"({_per_file([str(start) for start in accumulate(source.rows[:-1], initial=0)], LONG)} + {row})"
     where = f" WHERE {_survives(row, source.deleted, sum(source.rows), resources)}" if source.deleted else ""
-    return (
-        f"{_select(scan, values, row)} FROM read_parquet({quote_text(resources.files(source))}, {options}) AS s{where}"
-    )
+    return f"{_select(scan, values, row)} FROM read_parquet({quote_text(resources.files(source, collections))}, {options}) AS s{where}"
 
 
 def _per_file(values: Sequence[str | None], type_: Type) -> str:
@@ -111,19 +113,26 @@ def _survives(row: str, deleted: bytes, rows: int, resources: Resources) -> str:
     return f"get_bit({resources.bits(packed.tobytes())}, CAST({row} AS INTEGER)) = 0"
 
 
-def _schema_map(fields: Sequence[Field], layout: Mapping[int, str] | None, top_level: bool = False) -> str:
+def _schema_map(parent: Type, layout: Mapping[int, str] | None, top_level: bool = False) -> str:
     entries = []
-    for field in fields:
-        # A field that the layout leaves out gets a name that no file has.
-        key = str(field.id) if layout is None else quote_text(layout.get(field.id, f"frazil unmapped {field.id}"))
+    for field in children(parent):
         name = stored_name(field) if top_level else field.name
         default = "NULL" if field.initial_default is None else _value(field.initial_default, field.type)
-        nested = _schema_map(children(field.type), layout) if children(field.type) else "NULL"
+        nested = _schema_map(field.type, layout) if children(field.type) else "NULL"
         entries.append(
-            f"{key}: {{name: {quote_text(name)}, type: {quote_text(duckdb_type(field.type))}, "
+            f"{_key(field, parent, layout)}: {{name: {quote_text(name)}, type: {quote_text(duckdb_type(field.type))}, "
             f"default_value: CAST({default} AS VARCHAR), children: {nested}}}"
         )
     return "MAP {" + ", ".join(entries) + "}"
+
+
+def _key(field: Field, parent: Type, layout: Mapping[int, str] | None) -> str:
+    """What DuckDB looks for in the file. Where it finds nothing it reads the default, without a word."""
+    if layout is None:
+        return str(field.id)
+    if field.id not in layout:
+        return quote_text(f"no file has the field {field.id}")
+    return quote_text("list" if isinstance(parent, ListType) else layout[field.id])
 
 
 def _value(json: Any, type_: Type) -> str:

@@ -92,7 +92,7 @@ class Comparisons:
             return _Point(value, value, True)
         if Family.FLOAT in families:
             # Converting to a float rounds, and not always to the nearest.
-            margin = abs(value) * 1e-6 + 1e-37
+            margin = abs(float(value)) * 1e-6 + 1e-37
             if FAMILIES[type_.kind] is Family.FLOAT:
                 return _Point(value - margin, value + margin, False)
             return _Point(Fraction(value - margin) * 10**type_.scale, Fraction(value + margin) * 10**type_.scale, False)

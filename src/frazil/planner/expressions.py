@@ -67,7 +67,7 @@ def _bind_qualified_call(context: Context, node: exp.Dot, scope: Scope, aliases:
     if node.this.name.lower() != "pg_catalog" or not isinstance(node.expression, exp.Anonymous):
         raise unsupported(f'"{node.sql("postgres")[:80]}"', position=position_of(node))
     # After a dot sqlglot doesn't recognize functions, so the call is parsed again by itself.
-    call = exp.maybe_parse(node.expression.sql("postgres"), dialect="postgres")
+    call: exp.Expr = exp.maybe_parse(node.expression.sql("postgres"), dialect="postgres")
     for part in call.walk():
         part.meta.clear()
     call.meta["name"] = node.expression.name.lower()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 from sqlglot import exp
 
@@ -75,8 +74,8 @@ def _bind_join(context: Context, join: exp.Expr, left: Scope, right: Scope) -> S
         raise unsupported(f"{method or kind} JOIN", position=position_of(join))
     both, pairs = left.beside(right), _using_pairs(join, left, right)
     if method or pairs:
-        tests = [exp.EQ(this=a.reference(), expression=b.reference()) for a, b in pairs] or [exp.true()]
-        join.set("on", reduce(lambda first, second: exp.And(this=first, expression=second), tests))
+        tests = [exp.EQ(this=a.reference(), expression=b.reference()) for a, b in pairs]
+        join.set("on", exp.and_(*tests, copy=False) if tests else exp.true())
         join.set("using", None)
         join.set("method", None)
     elif on := join.args.get("on"):

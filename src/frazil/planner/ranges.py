@@ -53,7 +53,7 @@ def range_scope(path: tuple[str, ...], variables: Sequence[Variable], before: Sc
 
 
 def _new_names(old: Sequence[str], alias: exp.Expr | None) -> list[str]:
-    written = alias.args.get("columns") or () if alias else ()
+    written: list[exp.Expr] = (alias.args.get("columns") if alias else None) or []
     if len(written) > len(old):
         message = f"{len(written)} column names are given for {len(old)} columns"
         raise Error(State.INVALID_COLUMN_REFERENCE, message, None, position_of(written[0]))

@@ -7,6 +7,7 @@ from pyroaring import BitMap64
 
 from frazil.accel.hot.tier import HotTier
 from frazil.engine.control import Control
+from frazil.engine.conversions import by_conversions
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
 from frazil.engine.sources import parquet_source, with_deletes
@@ -42,6 +43,7 @@ class Scans:
     engine: Engine
     hot: HotTier | None
     control: Control
+    timezone: str
 
     def plan(self, use: TableUse, predicate: Predicate) -> ScanReport:
         selection = use.snapshot.select(predicate)
@@ -63,6 +65,8 @@ class Scans:
         segments: list[SegmentSource] = []
         if self.hot:
             segments, sources = self.hot.cover(use.snapshot, sources, deleted)
+        fields = scan_of(use).fields
+        sources = [part for source in sources for part in by_conversions(source, fields, self.timezone, self.storage)]
         cold = [part for source in sources for part in with_deletes(source, deleted, self.storage)]
         return ScanReport(use.name, use.snapshot, selection, scan_of(use, *segments, *cold), files, lost)
 

@@ -8,7 +8,7 @@ from frazil.sql.vetting import written_name
 
 ANONYMOUS = "?column?"
 _TRANSPARENT = (exp.Paren, exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls, exp.Bracket)
-_SYNTAX = {
+_SYNTAX: dict[type[exp.Expr], str] = {
     exp.Array: "array",
     exp.AtTimeZone: "timezone",
     exp.Exists: "exists",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql import ast

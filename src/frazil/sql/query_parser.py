@@ -1,7 +1,7 @@
 """Parses a query, wherever in a statement it stands."""
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql.ast import Query

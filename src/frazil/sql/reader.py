@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from frazil.errors import Error, State
 from frazil.sql.names import Name, QualifiedName

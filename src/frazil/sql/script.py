@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from frazil.errors import Error, State
 
@@ -31,6 +31,10 @@ _LEXEME = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<o
 class _Tokenizer(Postgres.Tokenizer):
     # Otherwise all that follows CALL, SHOW or EXPLAIN comes back as one token.
     COMMANDS: ClassVar[set[TokenType]] = set()
+    # Otherwise `$1,$2` opens a dollar-quoted string with the tag `1,`.
+    KEYWORDS: ClassVar[dict[str, TokenType]] = Postgres.Tokenizer.KEYWORDS | {
+        f"${digit}": TokenType.PARAMETER for digit in range(10)
+    }
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,7 @@ class Statement:
         for token in self.tokens:
             if token.token_type is TokenType.PLACEHOLDER:
                 count += 1
-                place = token.line, token.col, token.start, token.end
-                tokens += Token(TokenType.PARAMETER, "$", *place), Token(TokenType.NUMBER, str(count), *place)
+                tokens += _parameter(token, str(count))
             else:
                 tokens.append(token)
         return Statement(self.script, tokens)
@@ -125,13 +128,35 @@ def require_valid_text(text: str) -> None:
 
 def _tokenize(script: str) -> list[Token]:
     try:
-        return _Tokenizer(POSTGRES).tokenize(script)
+        tokens = _Tokenizer(POSTGRES).tokenize(script)
+        return _with_whole_parameters(tokens) if "$" in script else tokens
     except TokenError:
         opening = next((found for found in _LEXEME.finditer(script) if found["open"]), None)
         if opening is None:
             raise Error(State.SYNTAX_ERROR, "syntax error in a quoted literal", position=1) from None
         what = {'"': "quoted identifier", "/*": "comment"}.get(opening[0], "quoted string")
         raise Error(State.SYNTAX_ERROR, f"unterminated {what}", position=opening.start() + 1) from None
+
+
+def _with_whole_parameters(tokens: list[Token]) -> list[Token]:
+    """`$12` is read as `$1` and `2`, and the parser wants `$` and `12`."""
+    joined: list[Token] = []
+    for token in tokens:
+        continues = (
+            len(joined) > 1 and joined[-2].token_type is TokenType.PARAMETER and token.start == joined[-1].end + 1
+        )
+        if token.token_type is TokenType.PARAMETER and token.text[1:].isdecimal():
+            joined += _parameter(token, token.text[1:])
+        elif token.token_type is TokenType.NUMBER and continues:
+            joined[-1].text, joined[-1].end = joined[-1].text + token.text, token.end
+        else:
+            joined.append(token)
+    return joined
+
+
+def _parameter(at: Token, number: str) -> tuple[Token, Token]:
+    place = at.line, at.col, at.start, at.end
+    return Token(TokenType.PARAMETER, "$", *place), Token(TokenType.NUMBER, number, *place)
 
 
 def _between_semicolons(tokens: list[Token]) -> Iterator[list[Token]]:

@@ -66,7 +66,7 @@ class Context:
 
     def planner(self, hot: bool = True) -> Planner:
         tier = self.lake.hot if hot and self.setting("hot_tier") == "on" else None
-        scans = Scans(self.lake.tables.storage, self.lake.engine, tier, self.control)
+        scans = Scans(self.lake.tables.storage, self.lake.engine, tier, self.control, self.environment.timezone)
         return Planner(self.catalog, self.lake.tables, self.environment, scans, self.setting("pruning") == "on")
 
     def with_parameters(self, tree: exp.Expr) -> exp.Expr:

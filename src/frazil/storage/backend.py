@@ -15,6 +15,7 @@ class Reader(Protocol):
     """Random access to one file. Safe to share between threads."""
 
     size: int
+    version: str  # with the location, identifies the content
 
     def read(self, offset: int, length: int) -> bytes:
         """Fewer bytes than asked for only at the end of the file."""

@@ -10,7 +10,10 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
+from frazil.errors import Error
+from frazil.storage.backend import Reader
 from frazil.storage.eviction import evict
+from frazil.storage.local import LocalReader, os_errors
 
 BLOCK_SIZE = 512 * 1024
 _CHECKSUM_SIZE = 4
@@ -29,8 +32,7 @@ class BlockCache:
         end = min(offset + length, size)
         if offset >= end:
             return b""
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:40]
-        stem = f"{self._folder}/{digest[:2]}/{digest}"
+        stem = self._path(identity)
         numbers = range(offset // BLOCK_SIZE, (end - 1) // BLOCK_SIZE + 1)
         blocks = {number: block for number in numbers if (block := self._load(f"{stem}.{number}")) is not None}
         for (cached, _), run in groupby(numbers, lambda n: (n in blocks, n // _MAX_BLOCKS_PER_REQUEST)):
@@ -42,6 +44,28 @@ class BlockCache:
                 blocks[number] = fetched[index * BLOCK_SIZE : (index + 1) * BLOCK_SIZE]
                 self._save(f"{stem}.{number}", blocks[number])
         return b"".join(blocks[n][max(offset - n * BLOCK_SIZE, 0) : end - n * BLOCK_SIZE] for n in numbers)
+
+    def derived(self, identity: str, build: Callable[[Path], None]) -> Reader:
+        """A whole file that `build` writes, and that shares the blocks' budget. Once open, it outlives eviction."""
+        path = self._path(identity)
+        with suppress(OSError, Error):
+            os.utime(path)
+            return LocalReader(path)
+        draft = Path(f"{path}.{uuid.uuid4().hex}")
+        with os_errors("write file", path):
+            try:
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                build(draft)
+                reader = LocalReader(str(draft))
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        self._account(reader.size)
+        return reader
+
+    def _path(self, identity: str) -> str:
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:40]
+        return f"{self._folder}/{digest[:2]}/{digest}"
 
     def _load(self, path: str) -> memoryview | None:
         try:

@@ -28,12 +28,13 @@ def os_errors(action: str, location: str | Path) -> Iterator[None]:
         raise Error(state, f'could not {action} "{location}": {error.strerror or error}') from None
 
 
-class _LocalReader:
+class LocalReader:
     def __init__(self, location: str) -> None:
         self._location = location
         with os_errors("open file", location):
             self._file = open(location, "rb", buffering=0)  # noqa: SIM115
-            self.size = os.fstat(self._file.fileno()).st_size
+            status = os.fstat(self._file.fileno())
+        self.size, self.version = status.st_size, f"{status.st_size} {status.st_mtime_ns}"
 
     def read(self, offset: int, length: int) -> bytes:
         with os_errors("read file", self._location):
@@ -54,8 +55,8 @@ class LocalFiles:
         with os_errors("read file", location):
             return Path(location).read_bytes()
 
-    def open(self, location: str, size: int, stamp: int) -> _LocalReader:
-        return _LocalReader(location)
+    def open(self, location: str, size: int, stamp: int) -> LocalReader:
+        return LocalReader(location)
 
     def stat(self, location: str) -> Entry | None:
         with os_errors("read file", location), suppress(FileNotFoundError, NotADirectoryError):

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import obstore
 from obstore import exceptions
 from obstore.store import ObjectStore
 
-from frazil.errors import Error, State, corrupt
+from frazil.errors import Error, State
 from frazil.storage import locations
 from frazil.storage.backend import Entry, Writer
 from frazil.storage.blocks import BlockCache
@@ -36,27 +36,35 @@ def _translate(error: Exception, failure: str, location: str) -> Error:
         reason = f"access denied ({code[1]})" if code else "access denied"
         return Error(State.INVALID_AUTHORIZATION_SPECIFICATION, f"{failure}: {reason}", "Check the credentials.")
     if "416 Range Not Satisfiable" in text:
-        return corrupt(location, "it is shorter than its table says")
+        return _changed(location)
     return Error(State.IO_ERROR, f"{failure}: {text.partition(chr(10))[0]}")
 
 
+class _WrongSize(Error):
+    """The object is not as long as it was said to be."""
+
+
 class _RemoteReader:
-    def __init__(self, store: ObjectStore, blocks: BlockCache, location: str, size: int, identity: str) -> None:
-        self._store, self._blocks, self._location, self._identity = store, blocks, location, identity
-        self.size = size
+    def __init__(self, store: ObjectStore, blocks: BlockCache, location: str, size: int, version: str) -> None:
+        self._store, self._blocks, self._location = store, blocks, location
+        self.size, self.version = size, f"{version} {size}"
 
     def read(self, offset: int, length: int) -> bytes:
-        return self._blocks.read(self._identity, self.size, offset, length, self._fetch)
+        return self._blocks.read(f"{self._location}\n{self.version}", self.size, offset, length, self._fetch)
 
     def _fetch(self, start: int, end: int) -> bytes:
         with _store_errors("read", self._location):
             response = obstore.get(self._store, locations.split(self._location)[1], options={"range": (start, end)})
-            if (actual := response.meta["size"]) != self.size:
-                raise corrupt(self._location, f"it has {actual} bytes, but its table says {self.size}")
+            if response.meta["size"] != self.size:
+                raise _changed(self._location)
             return bytes(response.bytes())
 
     def close(self) -> None:
         """Holds nothing open."""
+
+
+def _changed(location: str) -> Error:
+    return _WrongSize(State.DATA_CORRUPTED, f'file "{location}" changed its size while it was being read')
 
 
 class _Upload:
@@ -82,8 +90,14 @@ class RemoteObjects:
             return bytes(obstore.get(self._store, locations.split(location)[1]).bytes())
 
     def open(self, location: str, size: int, stamp: int) -> _RemoteReader:
-        identity = f"{self._endpoint}\n{location}\n{size}\n{stamp}"
-        return _RemoteReader(self._store, self._blocks, location, size, identity)
+        """The recorded size spares a request, but can be wrong. Reading the end, where the footer is, tests it."""
+        with suppress(_WrongSize):
+            reader = _RemoteReader(self._store, self._blocks, location, size, f"{self._endpoint} {stamp}")
+            if size > 0 and reader.read(size - 1, 1):
+                return reader
+        with _store_errors("read", location):
+            found = obstore.head(self._store, locations.split(location)[1])
+        return _RemoteReader(self._store, self._blocks, location, found["size"], f"{self._endpoint} {found['e_tag']}")
 
     def stat(self, location: str) -> Entry | None:
         bucket, key = locations.split(location)

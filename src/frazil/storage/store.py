@@ -39,6 +39,9 @@ class Storage:
     def open(self, location: str, size: int, stamp: int = 0) -> Reader:
         return self._backend(location).open(location, size, stamp)
 
+    def open_derived(self, identity: str, build: Callable[[Path], None]) -> Reader:
+        return self._blocks.derived(identity, build)
+
     def stat(self, location: str) -> Entry | None:
         return self._backend(location).stat(location)
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from frazil.accel.hot import segments
 from frazil.accel.hot.segments import Segment
 from frazil.engine.control import Control
+from frazil.engine.conversions import by_conversions
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, Plan, Scan
 from frazil.engine.scan_sql import ROW_NUMBER, stored_name
@@ -52,6 +53,7 @@ class Builder:
             spare_since = time.time() - spare_seconds - 0.05  # file times lag the clock by a tick
             located = segments.locate_files(folder, self.storage.memo)
             outworn = _outworn(self._usage(folder, live))
+            fields = snapshot.schema.fields
             for source in live:
                 wanted = [
                     index
@@ -59,7 +61,8 @@ class Builder:
                     if (located[key][0] in outworn if key in located else only is None or key[0] in only)
                 ]
                 limit = min(_SEGMENT_BYTES, self.budget // 4)
-                for part in split_source(source.take(wanted), self.storage, limit):
+                alike = by_conversions(source.take(wanted), fields, "UTC", self.storage)
+                for part in (part for files in alike for part in split_source(files, self.storage, limit)):
                     if self._make_room(int(sum(part.sizes) * _SIZE_PER_PARQUET_BYTE), spare_since):
                         made = self._write(folder, snapshot, part, control)
                         outworn = {segment for segment in outworn if segment.path != made}

@@ -7,18 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from frazil.engine.engine import STORAGE_VERSION
 from frazil.engine.plan import ParquetSource
-from frazil.formats.snapshot import Layout, Snapshot
+from frazil.formats.snapshot import Snapshot
 from frazil.storage.memo import Memo
 
 SUFFIX = ".duckdb"
 _BYTES_PER_FILE = 400
 
-FileKey = tuple[str, int, int, Layout]  # path, size, stamp, and how its columns are matched
+FileKey = tuple[Any, ...]  # path, size, stamp, partition values, and how its columns are matched
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,7 +34,10 @@ def digest(value: object) -> str:
 
 
 def file_keys(source: ParquetSource) -> list[FileKey]:
-    return [(*file, source.layout) for file in zip(source.paths, source.sizes, source.stamps, strict=True)]
+    constant_ids = sorted(source.constants)
+    reading = [digest((source.layout, constant_ids))] * len(source.paths)
+    constants = (source.constants[field_id] for field_id in constant_ids)
+    return list(zip(source.paths, source.sizes, source.stamps, *constants, reading, strict=True))
 
 
 def folder_name(snapshot: Snapshot) -> str:
@@ -52,7 +56,7 @@ def locate_files(folder: Path, memo: Memo) -> dict[FileKey, tuple[Segment, int]]
 
     def load() -> tuple[dict[FileKey, tuple[Segment, int]], int]:
         segments = [segment for name in names if (segment := _read_index(folder / name))]
-        located = {}
+        located: dict[FileKey, tuple[Segment, int]] = {}
         for segment in sorted(segments, key=lambda segment: segment.starts[-1]):
             located |= {key: (segment, index) for index, key in enumerate(file_keys(segment.source))}
         return located, _BYTES_PER_FILE * (len(located) + 1)

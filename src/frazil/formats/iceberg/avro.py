@@ -27,13 +27,13 @@ def read_avro(storage: Storage, location: str, names: Mapping[int, str]) -> Avro
     """Fields are renamed by `names`, because their spelling differs between writers and versions."""
     data = storage.read(location)
     try:
-        blocks = fastavro.block_reader(io.BytesIO(data))
+        blocks: Any = fastavro.block_reader(io.BytesIO(data))
         schema = _prepare(blocks.writer_schema, names)
         parsed = fastavro.parse_schema(schema)
         records: list[Any] = []
         last_size = _FULL_BLOCK
         for block in blocks:
-            body: Any = block.bytes_
+            body = block.bytes_
             records += (fastavro.schemaless_reader(body, parsed) for _ in range(block.num_records))
             last_size = body.tell()
     except Exception as error:  # Damaged bytes make fastavro and its codecs raise nearly anything.

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from frazil.errors import corrupt
 from frazil.formats.iceberg.metadata import Metadata
-from frazil.formats.parquet.footer import field_ids, read_footer
+from frazil.formats.parquet.footer import arrow_schema, has_field_ids, read_footer
 from frazil.formats.snapshot import Files, Layout
 from frazil.storage.store import Storage
 
@@ -32,8 +32,8 @@ def split_by_layout(storage: Storage, files: Files, mapping: Sequence[MappedFiel
     """Only a file's footer tells whether it has ids, and which of a field's names it uses."""
 
     def layout_of(file: tuple[str, int, int]) -> Layout:
-        footer = read_footer(storage, *file)
-        return None if field_ids(footer) else tuple(_match(list(footer.schema.to_arrow_schema()), mapping))
+        schema = arrow_schema(read_footer(storage, *file), file[0])
+        return None if has_field_ids(schema) else tuple(_match(list(schema), mapping))
 
     listed = list(zip(files.paths.to_pylist(), files.sizes.tolist(), files.stamps.tolist(), strict=True))
     by_layout: dict[Layout, list[int]] = {}

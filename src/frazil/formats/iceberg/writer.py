@@ -112,7 +112,7 @@ class TableWriter:
         partition = self._partitions[key]
         if not partition.buffered:
             return
-        self._open[key] = self._open.pop(key, None) or self._start_file()
+        self._open[key] = self._open.pop(key) if key in self._open else self._start_file()
         file = self._open[key][1]
         file.write_row_group(pa.concat_tables(partition.buffered))
         self._buffered_bytes -= partition.buffered_bytes

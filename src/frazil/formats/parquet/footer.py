@@ -36,10 +36,20 @@ def parse_footer(reader: Reader, location: str) -> pq.FileMetaData:
         raise corrupt(location, str(error).strip()) from None
 
 
-def field_ids(footer: pq.FileMetaData) -> frozenset[int]:
-    """The ids of the top-level columns that have one."""
-    tags = ((field.metadata or {}).get(b"PARQUET:field_id") for field in footer.schema.to_arrow_schema())
-    return frozenset(int(tag) for tag in tags if tag is not None)
+def arrow_schema(footer: pq.FileMetaData, location: str) -> pa.Schema:
+    try:
+        return footer.schema.to_arrow_schema()
+    except (pa.ArrowException, OSError) as error:
+        raise corrupt(location, str(error).strip()) from None
+
+
+def field_id(field: pa.Field) -> int | None:
+    number = int((field.metadata or {}).get(b"PARQUET:field_id", -1))
+    return number if number >= 0 else None
+
+
+def has_field_ids(schema: pa.Schema) -> bool:
+    return any(field_id(field) is not None for field in schema)
 
 
 def read_columns(storage: Storage, location: str, columns: list[str], rows: int) -> pa.Table:

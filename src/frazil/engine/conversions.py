@@ -1,0 +1,104 @@
+"""Fields that a file stores as another type than its table declares, where DuckDB's own cast would go wrong.
+
+DuckDB casts between timestamps with and without a zone in the session's zone, but Spark's INT96 values, which have
+none, are UTC. And it takes a variant for a plain struct unless the file marks it, which early Delta writers did not.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from frazil.engine.plan import ParquetSource
+from frazil.formats.parquet.footer import arrow_schema, field_id, read_footer
+from frazil.sql.names import quote_name
+from frazil.sql.types import Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of, walk
+from frazil.storage.store import Storage
+
+_ZONED = {Kind.TIMESTAMP: False, Kind.TIMESTAMPTZ: True}
+_BYTES = Primitive(Kind.BINARY)
+_STORED: dict[Kind | None, Type] = {
+    Kind.TIMESTAMP: Primitive(Kind.TIMESTAMPTZ),
+    Kind.TIMESTAMPTZ: Primitive(Kind.TIMESTAMP),
+    Kind.VARIANT: StructType((Field(-1, "metadata", _BYTES), Field(-2, "value", _BYTES))),
+}
+VARIANT_LAYOUT = {-1: "metadata", -2: "value"}
+
+
+def by_conversions(
+    source: ParquetSource, fields: Sequence[Field], timezone: str, storage: Storage
+) -> list[ParquetSource]:
+    """Split a source by which of its fields need converting. Footers are read only if any could."""
+    at_risk = {*(_ZONED if timezone != "UTC" else ()), *([Kind.VARIANT] if source.layout else ())}
+    schema = StructType(tuple(field for field in fields if field.id not in source.constants))
+    if not source.paths or not any(kind_of(field.type) in at_risk for field in walk(schema)):
+        return [source]
+    layout = None if source.layout is None else dict(source.layout)
+
+    def mismatched(index: int) -> tuple[int, ...]:
+        path = source.paths[index]
+        footer = read_footer(storage, path, source.sizes[index], source.stamps[index])
+        kinds = at_risk - {Kind.VARIANT} if "(Variant(" in str(footer.schema) else at_risk
+        return tuple(_mismatches(schema, pa.struct(list(arrow_schema(footer, path))), layout, kinds))
+
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for index, ids in enumerate(storage.each(mismatched, range(len(source.paths)), near=source.paths[0])):
+        alike.setdefault(ids, []).append(index)
+    return [replace(source.take(indices), converted=ids) for ids, indices in alike.items()]
+
+
+def _mismatches(
+    declared: Type, stored: pa.DataType, layout: Mapping[int, str] | None, kinds: Collection[Kind]
+) -> Iterator[int]:
+    parts = [stored.field(index) for index in range(stored.num_fields)]
+    if pa.types.is_map(stored):
+        parts = [stored.key_field, stored.item_field]
+    found = {field_id(part) if layout is None else part.name.lower(): part for part in parts}
+    for position, field in enumerate(children(declared)):
+        if isinstance(declared, StructType):
+            part = found.get(field.id if layout is None else layout.get(field.id, "").lower())
+        else:
+            part = parts[position] if position < len(parts) else None
+        if part is None:
+            continue
+        if (kind := kind_of(field.type)) is None:
+            yield from _mismatches(field.type, part.type, layout, kinds)
+        elif kind in kinds and _differs(kind, part.type):
+            yield field.id
+
+
+def _differs(declared: Kind, stored: pa.DataType) -> bool:
+    if declared is Kind.VARIANT:
+        return bool(pa.types.is_struct(stored) and stored.num_fields == 2)
+    return bool(pa.types.is_timestamp(stored) and (stored.tz is not None) != _ZONED[declared])
+
+
+def as_stored(field: Field, converted: Collection[int]) -> Field:
+    match field.type:
+        case StructType(fields):
+            return replace(field, type=StructType(tuple(as_stored(part, converted) for part in fields)))
+        case ListType() | MapType():
+            return replace(field, type=type(field.type)(*(as_stored(part, converted) for part in children(field.type))))
+    return replace(field, type=_STORED[field.type.kind], initial_default=None) if field.id in converted else field
+
+
+def as_declared(value: str, field: Field, converted: Collection[int]) -> str:
+    """An expression for `field`, given one for `as_stored(field)`."""
+    if field.id not in converted and not any(part.id in converted for part in walk(field.type)):
+        return value
+    item = f"item{field.id}"
+    match field.type:
+        case StructType(fields):
+            names = ((quote_name(part.name), part) for part in fields)
+            parts = (f"{name} := {as_declared(f'({value}).{name}', part, converted)}" for name, part in names)
+            return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(parts)}) END"
+        case ListType(element):
+            return f"list_transform({value}, lambda {item}: {as_declared(item, element, converted)})"
+        case MapType(key, entry):
+            pair = (
+                f"row({as_declared(f'{item}.key', key, converted)}, {as_declared(f'{item}.value', entry, converted)})"
+            )
+            return f"map_from_entries(list_transform(map_entries({value}), lambda {item}: {pair}))"
+    if field.type.kind is Kind.VARIANT:
+        return f"variant_bytes_to_variant(({value}).metadata || ({value}).value)"
+    return f"timezone('UTC', {value})"
