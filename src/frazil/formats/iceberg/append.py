@@ -64,7 +64,7 @@ def write_manifest(storage: Storage, metadata: Metadata, files: Sequence[Written
         added_rows_count=sum(file.entry["record_count"] for file in files),
         existing_rows_count=0,
         deleted_rows_count=0,
-        partitions=tuple(_summary([f.partition[n] for f in files], type_) for n, (_, type_) in enumerate(parts)),
+        partitions=[_summary([f.partition[n] for f in files], type_) for n, (_, type_) in enumerate(parts)],
     )
     return Append(manifest, sum(file.entry["file_size_in_bytes"] for file in files))
 

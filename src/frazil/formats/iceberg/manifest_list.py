@@ -45,7 +45,7 @@ class ManifestFile(Struct, frozen=True):
     added_rows_count: int | None = None
     existing_rows_count: int | None = None
     deleted_rows_count: int | None = None
-    partitions: tuple[FieldSummary, ...] | None = None
+    partitions: list[FieldSummary] | None = None
     first_row_id: int | None = None
 
     @property
