@@ -52,7 +52,7 @@ def _bind_node(
             raise Error(State.SYNTAX_ERROR, 'syntax error at or near "*"', None, position_of(node))
         return node, ()
     if isinstance(node, exp.Dot) and not isinstance(node.expression, exp.Identifier):
-        return _bind_qualified_call(context, node, scope, aliases), ()
+        raise unsupported(f'"{node.sql("postgres")[:80]}"', position=position_of(node))
     if isinstance(node, exp.In) and not node.expressions and not node.args.get("query"):
         raise Error(State.SYNTAX_ERROR, "IN needs a list of values or a subquery, in brackets", None, position_of(node))
     vet(node, context.script)
@@ -61,17 +61,6 @@ def _bind_node(
             nodes.typed(node, declared_type(node.args["to"], position_of(node)))
         return node, [node.this]
     return node, list(node.iter_expressions())
-
-
-def _bind_qualified_call(context: Context, node: exp.Dot, scope: Scope, aliases: Mapping[str, exp.Expr]) -> exp.Expr:
-    if node.this.name.lower() != "pg_catalog" or not isinstance(node.expression, exp.Anonymous):
-        raise unsupported(f'"{node.sql("postgres")[:80]}"', position=position_of(node))
-    # After a dot sqlglot doesn't recognize functions, so the call is parsed again by itself.
-    call: exp.Expr = exp.maybe_parse(node.expression.sql("postgres"), dialect="postgres")
-    for part in call.walk():
-        part.meta.clear()
-    call.meta["name"] = node.expression.name.lower()
-    return bind_expression(context, call, scope, aliases)
 
 
 def _bind_column(node: exp.Column, scope: Scope, aliases: Mapping[str, exp.Expr]) -> exp.Expr:

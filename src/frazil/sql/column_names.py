@@ -15,7 +15,6 @@ _SYNTAX: dict[type[exp.Expr], str] = {
     exp.GroupConcat: "string_agg",
     exp.JSONArrayAgg: "json_agg",
     exp.StrPosition: "position",
-    exp.Trim: "btrim",
     exp.Tuple: "row",
 }
 _TYPE_NAMES = {
@@ -36,7 +35,9 @@ def _strong_name(node: exp.Expr, script: str) -> str | None:
     if "name" in node.meta:
         return str(node.meta["name"])
     if isinstance(node, (*_TRANSPARENT, exp.Cast)):
-        return _strong_name(node.this, script)
+        return written_name(node, script) or _strong_name(node.this, script)
+    if isinstance(node, exp.Trim) and not written_name(node, script):
+        return {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(node.args.get("position")), "btrim")
     if isinstance(node, exp.Dot):
         return Name.of(node.expression).text
     if isinstance(node, exp.Case):
@@ -50,6 +51,8 @@ def _weak_name(node: exp.Expr) -> str | None:
     if isinstance(node, exp.Paren):
         return _weak_name(node.this)
     if isinstance(node, exp.Cast):
+        if node.args["to"].this is exp.DataType.Type.VARCHAR:
+            return "varchar"
         type_ = node.meta.get("type")
         kind = kind_of(type_.element.type if isinstance(type_, ListType) else type_)
         return _TYPE_NAMES.get(kind, kind.value) if kind else None

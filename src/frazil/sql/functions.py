@@ -10,7 +10,7 @@ _BY_TOPIC = {
     "windows": """
         cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number
     """,
-    "conditions": "coalesce greatest if ifnull least nullif",
+    "conditions": "all coalesce greatest if ifnull least nullif",
     "numbers": """
         abs acos acosh asin asinh atan atan2 atanh cbrt ceil ceiling cos cosh cot degrees div exp factorial floor gcd
         isfinite isinf isnan lcm ln log log10 log2 mod pi pow power radians random round sign sin sinh sqrt tan tanh
@@ -37,6 +37,11 @@ _BY_TOPIC = {
     "system": """
         current_catalog current_database current_schema current_user gen_random_uuid session_user version
     """,
+}
+
+# Renamed before parsing, because sqlglot would translate them wrongly. A rewrite or a macro stands behind `frazil_`.
+PARSED_AS = {"every": "bool_and", "transaction_timestamp": "now"} | {
+    name: f"frazil_{name}" for name in ("date_part", "octet_length", "to_char", "to_date", "to_hex", "to_timestamp")
 }
 
 FUNCTION_NAMES = frozenset(name for names in _BY_TOPIC.values() for name in names.split())

@@ -33,7 +33,7 @@ class _Tokenizer(Postgres.Tokenizer):
     COMMANDS: ClassVar[set[TokenType]] = set()
     # Otherwise `$1,$2` opens a dollar-quoted string with the tag `1,`.
     KEYWORDS: ClassVar[dict[str, TokenType]] = Postgres.Tokenizer.KEYWORDS | {
-        f"${digit}": TokenType.PARAMETER for digit in range(10)
+        f"${digit}": TokenType.DOLLAR for digit in range(10)
     }
 
 
@@ -90,17 +90,19 @@ class Statement:
             if following is None:
                 if kind is TokenType.COMMA:
                     raise self.syntax_error(None)
-            elif (
-                (kind is TokenType.COMMA and following.token_type in _NEVER_AFTER_COMMA)
-                or (kind in _NEVER_BEFORE_COMMA and following.token_type is TokenType.COMMA)
-                # sqlglot reads 1_000 as 1 with an alias.
-                or (
-                    kind is TokenType.NUMBER
-                    and following.start == token.end + 1
-                    and following.token_type is TokenType.VAR
-                )
-            ):
+            elif _is_misplaced(following, token):
                 raise self.syntax_error(following)
+
+
+def _is_misplaced(token: Token, before: Token) -> bool:
+    kind, kind_before = token.token_type, before.token_type
+    if kind_before is TokenType.NUMBER:
+        return kind is TokenType.VAR and token.start == before.end + 1  # sqlglot reads 1_000 as 1 with an alias
+    if kind_before is TokenType.STRING:
+        return kind is TokenType.STRING and token.line == before.line
+    if kind_before is TokenType.COMMA:
+        return kind in _NEVER_AFTER_COMMA
+    return kind is TokenType.COMMA and kind_before in _NEVER_BEFORE_COMMA
 
 
 def split(script: str) -> list[Statement]:
@@ -145,7 +147,7 @@ def _with_whole_parameters(tokens: list[Token]) -> list[Token]:
         continues = (
             len(joined) > 1 and joined[-2].token_type is TokenType.PARAMETER and token.start == joined[-1].end + 1
         )
-        if token.token_type is TokenType.PARAMETER and token.text[1:].isdecimal():
+        if token.token_type is TokenType.DOLLAR and token.text[1:].isdecimal():
             joined += _parameter(token, token.text[1:])
         elif token.token_type is TokenType.NUMBER and continues:
             joined[-1].text, joined[-1].end = joined[-1].text + token.text, token.end

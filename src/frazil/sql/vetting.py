@@ -17,7 +17,7 @@ _ALLOWED = frozenset(
         BitwiseLeftShift BitwiseNot BitwiseOr BitwiseRightShift BitwiseXor Boolean Bracket ByteString Case Cast Coalesce
         Cube CurrentCatalog CurrentDate CurrentSchema CurrentTimestamp CurrentUser DPipe Distinct Div Dot EQ Escape
         Exists Extract Filter GT GTE GroupConcat GroupingSets ILike Identifier If IgnoreNulls In IntDiv Interval Is
-        JSONArrayAgg JSONBExtract JSONBExtractScalar JSONExtract JSONExtractScalar JSONPath JSONPathKey JSONPathRoot
+        JSONArrayAgg JSONExtract JSONExtractScalar JSONPath JSONPathKey JSONPathRoot
         JSONPathSubscript LT LTE Like Literal Localtimestamp Mod Mul NEQ Neg Not Null NullSafeEQ NullSafeNEQ Or Order
         Ordered Paren Pow PropertyEQ RawString RegexpILike RegexpLike RespectNulls Rollup SessionUser SimilarTo Slice
         StrPosition Struct Sub TryCast Tuple Var Where Window WindowSpec WithinGroup
@@ -28,11 +28,9 @@ _KEYWORDS = re.compile(r"[A-Za-z_]+( [A-Za-z_]+)*")
 
 def written_name(node: exp.Expr, script: str) -> str | None:
     """The name by which a function was called, which sqlglot's own name for it may not be."""
-    if isinstance(node, exp.Anonymous):
-        return node.name.lower()
-    if isinstance(node, exp.Func) and "start" in node.meta:
+    if "start" in node.meta and isinstance(node, exp.Func | exp.Mod):
         return script[node.meta["start"] : node.meta["end"] + 1].strip('"').lower()
-    return None
+    return node.name.lower() if isinstance(node, exp.Anonymous) else None
 
 
 def vet(node: exp.Expr, script: str) -> None:

@@ -6,27 +6,32 @@ from typing import Any
 from sqlglot import exp
 
 from frazil.sql.environment import Environment
-from frazil.sql.rewrites import casts, connection_values, extract, like, similar_to, substring, sums
+from frazil.sql.rewrites import casts, connection_values, extract, like, quantifiers, similar_to, substring, sums, time_formats
 
 # A rule returns the node to stand in the place of the one that it was given, which may be that very node.
 Rule = Callable[[Any, Environment], exp.Expr]
 
-_RULES: Sequence[tuple[tuple[type[exp.Expr], ...], Rule]] = (
+# A call that sqlglot has no node for goes by its name.
+_RULES: Sequence[tuple[tuple[type[exp.Expr] | str, ...], Rule]] = (
     (connection_values.NODES, connection_values.pin),
     ((exp.Cast, exp.TryCast), casts.convert),
     ((exp.Extract,), extract.as_numeric),
     ((exp.Like, exp.ILike), like.default_escape),
+    ((exp.EQ,), quantifiers.any_as_in),
+    (("all",), quantifiers.all_of_array),
     ((exp.SimilarTo,), similar_to.as_regex),
     ((exp.Substring,), substring.from_start),
     ((exp.Sum, exp.Filter, exp.Window), sums.widen),
+    (("frazil_to_char", "frazil_to_date", "frazil_to_timestamp"), time_formats.translate),
 )
 _BY_NODE = {node: rule for nodes, rule in _RULES for node in nodes}
 
 
 def rewrite(tree: exp.Expr, environment: Environment) -> None:
     """In place, children first. The root is a query, which no rule replaces."""
-    for node in reversed([node for node in tree.walk() if type(node) in _BY_NODE]):
-        parent, key, index = node.parent, node.arg_key, node.index
-        replacement = _BY_NODE[type(node)](node, environment)
-        if replacement is not node and parent is not None and key is not None:
-            parent.set(key, replacement, index)
+    for node in reversed(list(tree.walk())):
+        if rule := _BY_NODE.get(node.name.lower() if isinstance(node, exp.Anonymous) else type(node)):
+            parent, key, index = node.parent, node.arg_key, node.index
+            replacement = rule(node, environment)
+            if replacement is not node and parent is not None and key is not None:
+                parent.set(key, replacement, index)

@@ -15,12 +15,10 @@ from frazil.sql.types import STRING
 
 _CLOCKS = (exp.CurrentTimestamp, exp.CurrentDate, exp.Localtimestamp)
 _NAMES = (exp.CurrentUser, exp.SessionUser, exp.CurrentCatalog, exp.CurrentDatabase, exp.CurrentSchema)
-NODES = (*_CLOCKS, *_NAMES, exp.CurrentVersion, exp.Anonymous)
+NODES = (*_CLOCKS, *_NAMES, exp.CurrentVersion)
 
 
 def pin(node: exp.Expr, environment: Environment) -> exp.Expr:
-    if isinstance(node, exp.Anonymous):
-        return literal(environment.now) if node.name.lower() == "transaction_timestamp" else node
     if isinstance(node, exp.CurrentTimestamp):
         return literal(environment.now)
     if isinstance(node, _CLOCKS):

@@ -1,6 +1,13 @@
 """The DuckDB macros that the rewrites call. The engine defines them once."""
 
 MACROS = (
+    """frazil_date_part(field, x) AS CASE rtrim(lower(field), 's')
+        WHEN 'second' THEN date_part('microsecond', x) / 1e6
+        WHEN 'millisecond' THEN date_part('microsecond', x) / 1e3
+        ELSE date_part(field, x)
+    END""",
+    "frazil_octet_length(x BLOB) AS octet_length(x), (x VARCHAR) AS strlen(x)",
+    "frazil_to_hex(x) AS lower(to_hex(x))",
     "frazil_numeric(x HUGEINT) AS CAST(x AS DECIMAL(38,0)), (x) AS x",
     """frazil_substring(s, start) AS CASE WHEN start IS NOT NULL THEN substring(s, greatest(start, 1)) END,
     (s, start, size) AS CASE
