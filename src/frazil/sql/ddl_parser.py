@@ -1,6 +1,7 @@
 """CREATE and DROP, in the syntax of Iceberg's Spark SQL."""
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql import ast
@@ -86,6 +87,8 @@ def _column(reader: Reader) -> ast.ColumnDefinition:
     name = reader.name()
     position = reader.position
     written = reader.until("NOT", "NULL", "COMMENT", *_CONSTRAINTS, angle_brackets=True)
+    if len(written.tokens) == 1 and written.tokens[0].token_type is TokenType.VAR:
+        raise Error(State.UNDEFINED_OBJECT, f'type "{written.text}" does not exist', None, position)
     type_ = declared_type(parse_tree(written, exp.DataType), position)
     required, comment = False, None
     while option := reader.accept("NOT NULL", "NULL", "COMMENT"):

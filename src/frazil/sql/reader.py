@@ -1,6 +1,6 @@
 """A cursor over a statement's tokens, for the statements that sqlglot misreads or doesn't know."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from sqlglot import exp
@@ -8,9 +8,9 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from frazil.errors import Error, State
-from frazil.sql.functions import PARSED_AS
 from frazil.sql.names import Name, QualifiedName
 from frazil.sql.script import POSTGRES, QUOTED, Statement, require_valid_text
+from frazil.sql.token_repairs import repaired
 
 T = TypeVar("T")
 
@@ -143,7 +143,7 @@ def _is_word(token: Token) -> bool:
 
 def parse_tree(statement: Statement, into: type[exp.Expr] | None = None) -> exp.Expr:
     """Hand a statement, or a part of one, to sqlglot."""
-    parser, tokens = POSTGRES.parser(), list(_with_calls_renamed(statement.tokens))
+    parser, tokens = POSTGRES.parser(), list(repaired(statement.tokens))
     try:
         tree = (parser.parse_into(into, tokens, statement.script) if into else parser.parse(tokens, statement.script))[
             0
@@ -156,20 +156,6 @@ def parse_tree(statement: Statement, into: type[exp.Expr] | None = None) -> exp.
     if tree is None:
         raise statement.syntax_error(tokens[0])
     return tree
-
-
-def _with_calls_renamed(tokens: Sequence[Token]) -> Iterator[Token]:
-    """`pg_catalog.f(` becomes `f(` too: after a dot, sqlglot recognizes no function."""
-    kinds = [*(token.token_type for token in tokens), None, None, None]
-    dropped_until = 0
-    for index, token in enumerate(tokens):
-        word = token.text.lower() if token.token_type is TokenType.VAR else None
-        if word == "pg_catalog" and kinds[index + 1] is TokenType.DOT and kinds[index + 3] is TokenType.L_PAREN:
-            dropped_until = index + 2
-        elif word in PARSED_AS and kinds[index + 1] is TokenType.L_PAREN:
-            yield Token(TokenType.VAR, PARSED_AS[word], token.line, token.col, token.start, token.end)
-        elif index >= dropped_until:
-            yield token
 
 
 def _syntax_error(statement: Statement, error: ParseError) -> Error:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from frazil.errors import Error
 from frazil.formats.iceberg.metrics import ColumnMetrics
 from frazil.formats.iceberg.properties import WriteProperties
-from frazil.sql.types import FLOATS, Field, Kind, ListType, MapType, Primitive, StructType, arrow_type
+from frazil.sql.types import FLOATS, Field, Kind, ListType, MapType, Primitive, StructType, arrow_type, walk
 from frazil.storage.backend import Writer
 from frazil.storage.store import Storage
 
@@ -50,6 +50,7 @@ class DataFileWriter:
         self._metrics = {f.id: ColumnMetrics(f.type) for f in schema.fields if isinstance(f.type, Primitive)}
         self._schema = pa.schema([arrow_field(field, logical_uuid=True) for field in schema.fields])
         self._rows = 0
+        self._footers: list[pq.FileMetaData] = []
         self._file = ExitStack()
         self._sink = _Sink(self._file.enter_context(storage.create(location)))
         self._parquet = pq.ParquetWriter(
@@ -58,6 +59,7 @@ class DataFileWriter:
             compression=properties.arrow_codec,
             compression_level=properties.level,
             data_page_size=properties.page_size,
+            metadata_collector=self._footers,
             store_decimal_as_integer=True,
             store_schema=False,
             write_page_checksum=True,
@@ -89,11 +91,20 @@ class DataFileWriter:
             "file_format": "PARQUET",
             "record_count": self._rows,
             "file_size_in_bytes": self.size,
+            "column_sizes": by_id(self._column_sizes()),
             "value_counts": by_id({id_: column.values for id_, column in metrics}),
             "null_value_counts": by_id({id_: column.nulls for id_, column in metrics}),
             "nan_value_counts": by_id({id_: column.nans for id_, column in metrics if column.type.kind in FLOATS}),
             "lower_bounds": by_id({id_: column.lower_bound() for id_, column in metrics}),
             "upper_bounds": by_id({id_: column.upper_bound() for id_, column in metrics}),
+        }
+
+    def _column_sizes(self) -> dict[int, int]:
+        [footer] = self._footers
+        leaves = [field for field in walk(StructType(self._fields)) if isinstance(field.type, Primitive)]
+        groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
+        return {
+            leaf.id: sum(g.column(index).total_compressed_size for g in groups) for index, leaf in enumerate(leaves)
         }
 
     def abort(self) -> None:

@@ -12,6 +12,7 @@ import msgspec
 from frazil.errors import corrupt, unsupported
 from frazil.formats.iceberg.schema import parse_struct
 from frazil.formats.iceberg.transforms import PartitionField, Transform
+from frazil.sql.names import display_name
 from frazil.sql.types import Field, Primitive, StructType, walk
 from frazil.storage import locations
 from frazil.storage.store import Storage
@@ -60,7 +61,7 @@ class Metadata:
         return next((field for schema in schemas for field in schema.fields if field.id == field_id), None)
 
     def partitioning(self) -> list[str]:
-        names = {field.id: field.name for field in walk(self.schema)}
+        names = {field.id: display_name(field.name) for field in walk(self.schema)}
         live = (field for field in self.spec if field.transform.name != "void")
         return [field.transform.call(names.get(field.source_id, field.name)) for field in live]
 

@@ -6,7 +6,18 @@ from typing import Any
 from sqlglot import exp
 
 from frazil.sql.environment import Environment
-from frazil.sql.rewrites import casts, connection_values, extract, like, quantifiers, similar_to, substring, sums, time_formats
+from frazil.sql.rewrites import (
+    casts,
+    connection_values,
+    extract,
+    json_keys,
+    like,
+    quantifiers,
+    similar_to,
+    substring,
+    sums,
+    time_formats,
+)
 
 # A rule returns the node to stand in the place of the one that it was given, which may be that very node.
 Rule = Callable[[Any, Environment], exp.Expr]
@@ -16,6 +27,7 @@ _RULES: Sequence[tuple[tuple[type[exp.Expr] | str, ...], Rule]] = (
     (connection_values.NODES, connection_values.pin),
     ((exp.Cast, exp.TryCast), casts.convert),
     ((exp.Extract,), extract.as_numeric),
+    ((exp.JSONExtract, exp.JSONExtractScalar), json_keys.as_pointer),
     ((exp.Like, exp.ILike), like.default_escape),
     ((exp.EQ,), quantifiers.any_as_in),
     (("all",), quantifiers.all_of_array),
