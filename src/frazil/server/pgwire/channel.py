@@ -1,6 +1,7 @@
 """One client's socket: whole messages in, bytes out no faster than the client reads them."""
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -21,6 +22,8 @@ class Channel(asyncio.StreamReaderProtocol):
 
     def _opened(self, _: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writer = writer
+        # Otherwise each reply after the first waits 40 ms for the client's delayed acknowledgement.
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._on_open(self)
 
     def eof_received(self) -> bool | None:

@@ -70,6 +70,9 @@ def _startup(parameters: dict[str, str]) -> Startup:
         raise Error(State.INVALID_AUTHORIZATION_SPECIFICATION, "no user name in the start-up packet")
     if parameters.pop("replication", "off").lower() not in ("off", "false", "no", "0"):
         raise unsupported("replication")
+    # What psql asks for in the C locale. It means "convert nothing", which leaves UTF-8.
+    if parameters.get("client_encoding", "").upper() == "SQL_ASCII":
+        parameters["client_encoding"] = "UTF8"
     database = parameters.pop("database", "") or user
     return Startup(user, database, _settings_in(parameters.pop("options", "")) | parameters)
 
