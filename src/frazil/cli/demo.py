@@ -15,6 +15,7 @@ from frazil.service.session import Session
 from frazil.sql.script import split
 
 _MARKER = ".frazil-demo"
+_RIDERS_FOLDER = "riders-delta"
 
 _CREATE_TRIPS = f"""\
 CREATE TABLE trips PARTITIONED BY (day(started_at)) AS
@@ -46,7 +47,7 @@ def run_demo(root: Path) -> None:
         if "riders" in existing:
             print("\nKept from the last run.")
         else:
-            folder = root.resolve() / "riders-delta"
+            folder = root.resolve() / _RIDERS_FOLDER
             write_riders(folder)
             location = str(folder).replace("'", "''")
             _show_and_run(runner, f"CALL system.register_table('riders', '{location}')")
@@ -54,7 +55,7 @@ def run_demo(root: Path) -> None:
         print("\n3. A join of the two.")
         # The hot tier would answer later runs, and leave no reads of Parquet to count.
         runner.session.configure("hot_tier", "off")
-        _show_skipped(_show_and_run(runner, _JOIN), sum(_size_of(runner.session, name) for name in ("trips", "riders")))
+        _show_skipped(_show_and_run(runner, _JOIN), _parquet_bytes(root))
     _show_next_steps(root)
 
 
@@ -73,10 +74,10 @@ def _show_and_run(runner: Runner, sql: str) -> dict[str, Any]:
         return runner.run(split(sql)[0]).profile
 
 
-def _size_of(session: Session, table: str) -> int:
-    description = session.execute(split(f"DESCRIBE EXTENDED {table}")[0])
-    facts = {row["key"]: row["value"] for batch in description for row in batch.to_pylist()}
-    return sum(path.stat().st_size for path in Path(facts["location"].removeprefix("file://")).rglob("*.parquet"))
+def _parquet_bytes(root: Path) -> int:
+    """Of the demo's two tables, whatever else has been added to the lake."""
+    patterns = ("warehouse/*/public/trips-*/data/**/*.parquet", f"{_RIDERS_FOLDER}/*/*.parquet")
+    return sum(path.stat().st_size for pattern in patterns for path in root.glob(pattern))
 
 
 def _show_skipped(profile: dict[str, Any], size: int) -> None:
