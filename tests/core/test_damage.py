@@ -137,9 +137,9 @@ def test_bad_sql_says_where(db, sql, sqlstate, blamed):
 def test_mangled_sql_is_never_an_internal_error(db):
     db.sql("CREATE TABLE t AS SELECT 1 AS id, 'x' AS s")
     statements = [
-        "WITH c ( n ) AS ( SELECT id FROM t ) SELECT n , count ( * ) OVER ( ORDER BY n ) FROM c JOIN t ON n = id LIMIT 1",
+        "WITH c ( n ) AS ( SELECT id FROM t ) SELECT n , count ( * ) OVER ( ORDER BY n ) FROM c JOIN t ON n = id",
         "SELECT CAST ( id AS numeric ( 3 , 1 ) ) , substring ( s FROM 1 ) , t . * FROM t WHERE s LIKE 'x' ORDER BY 1",
-        "SELECT * FROM ( VALUES ( 1 ) ) v ( a ) , unnest ( ARRAY [ 1 ] ) u UNION SELECT 1 , extract ( day FROM now ( ) )",
+        "SELECT * FROM ( VALUES ( 1 ) ) v ( a ) , unnest ( ARRAY [ 1 ] ) u UNION SELECT 1 , year ( now ( ) ) LIMIT 1",
         "CREATE TABLE IF NOT EXISTS u ( a ARRAY < int > NOT NULL , b date ) PARTITIONED BY ( bucket ( 2 , b ) )",
         "INSERT INTO t ( id , s ) VALUES ( 1 , 'y' )",
         "CALL system . warm ( table => 't' )",

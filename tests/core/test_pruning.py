@@ -115,7 +115,8 @@ def days(db):
     """Ten files, one for each day, with ids 0-9, 10-19 and so on."""
     db.sql("""
         CREATE TABLE t PARTITIONED BY (day(ts)) AS
-        SELECT n AS id, timestamp '2024-01-01' + n / 10 * interval '1 day' + interval '1 hour' AS ts, 'k' || n / 10 AS key
+        SELECT n AS id, timestamp '2024-01-01' + n / 10 * interval '1 day' + interval '1 hour' AS ts,
+            'k' || n / 10 AS key
         FROM generate_series(0, 99) n;
         CREATE VIEW v AS SELECT id AS renamed, ts FROM t""")
     return db

@@ -35,7 +35,7 @@ from tests.support.errors import fails
         "SELECT \"current_setting\"('threads')",
         "SELECT 'threads'.current_setting()",
         "SELECT frazil_to_hex(1)",
-        "SELECT interval '1' \"day, 2\"",
+        "SELECT date_trunc('day, 2', now())",
         "SELECT file_row_number FROM t",
         "SELECT COLUMNS('a') FROM t",
         "SELECT 1 OPERATOR(+) 1",

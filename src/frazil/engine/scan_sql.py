@@ -88,7 +88,8 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     if len(source.rows) > 1 and (source.deleted or scan.row_number):
         row = f"({_per_file([str(start) for start in accumulate(source.rows[:-1], initial=0)], LONG)} + {row})"
     where = f" WHERE {_survives(row, source.deleted, sum(source.rows), resources)}" if source.deleted else ""
-    return f"{_select(scan, values, row)} FROM read_parquet({quote_text(resources.files(source, collections))}, {options}) AS s{where}"
+    pattern = quote_text(resources.files(source, collections))
+    return f"{_select(scan, values, row)} FROM read_parquet({pattern}, {options}) AS s{where}"
 
 
 def _per_file(values: Sequence[str | None], type_: Type) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 import pyarrow as pa
 from msgspec import Struct
 
+from frazil.sql.names import display_name
+
 
 class Kind(StrEnum):
     """Each value is the name that users see."""
@@ -73,7 +75,7 @@ class StructType(Struct, frozen=True, tag=True):
     fields: tuple[Field, ...]
 
     def __str__(self) -> str:
-        return "struct<" + ", ".join(f"{field.name}: {field.type}" for field in self.fields) + ">"
+        return "struct<" + ", ".join(f"{display_name(field.name)}: {field.type}" for field in self.fields) + ">"
 
 
 class ListType(Struct, frozen=True, tag=True):

@@ -54,14 +54,14 @@ def locate_files(folder: Path, memo: Memo) -> dict[FileKey, tuple[Segment, int]]
         return {}
     names = sorted(name for name in present if name.endswith(SUFFIX) and f"{Path(name).stem}.json" in present)
 
-    def load() -> tuple[dict[FileKey, tuple[Segment, int]], int]:
-        segments = [segment for name in names if (segment := _read_index(folder / name))]
-        located: dict[FileKey, tuple[Segment, int]] = {}
+    located: dict[FileKey, tuple[Segment, int]] | None = memo.peek(key := ("hot segments", folder, *names))
+    if located is None:
+        segments, located = [segment for name in names if (segment := _read_index(folder / name))], {}
         for segment in sorted(segments, key=lambda segment: segment.starts[-1]):
-            located |= {key: (segment, index) for index, key in enumerate(file_keys(segment.source))}
-        return located, _BYTES_PER_FILE * (len(located) + 1)
-
-    return memo.get(("hot segments", folder, *names), load)
+            located |= {file: (segment, index) for index, file in enumerate(file_keys(segment.source))}
+        if len(segments) == len(names):  # a damaged one may be built again under the same name
+            memo.put(key, located, _BYTES_PER_FILE * (len(located) + 1))
+    return located
 
 
 def publish(draft: Path, source: ParquetSource) -> Path:

@@ -26,7 +26,7 @@ def needs_conversion(footer: pq.FileMetaData) -> bool:
 
 
 def has_legacy_nesting(footer: pq.FileMetaData, schema: pa.Schema) -> bool:
-    """DuckDB finds a list's elements by the name of the group around them, and reads NULL if it is not the usual one."""
+    """DuckDB finds a list's elements by the name of the group around them, and reads NULL if it is unusual."""
     usual = (pattern for field in schema for pattern in _leaf_paths(field.type, re.escape(field.name)))
     actual = (footer.schema.column(index).path for index in range(footer.num_columns))
     return not all(map(re.fullmatch, usual, actual))

@@ -8,7 +8,6 @@ MACROS = (
     END""",
     "frazil_octet_length(x BLOB) AS octet_length(x), (x VARCHAR) AS strlen(x)",
     "frazil_to_hex(x) AS lower(to_hex(x))",
-    "frazil_numeric(x HUGEINT) AS CAST(x AS DECIMAL(38,0)), (x) AS x",
     """frazil_substring(s, start) AS CASE WHEN start IS NOT NULL THEN substring(s, greatest(start, 1)) END,
     (s, start, size) AS CASE
         WHEN size < 0 THEN error('negative substring length not allowed')

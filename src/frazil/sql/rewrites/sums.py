@@ -1,14 +1,15 @@
-"""sum(int)  ->  CAST(sum(int) AS BIGINT)          sum(other)  ->  frazil_numeric(sum(other))
+"""sum(int)  ->  CAST(sum(int) AS BIGINT)          sum(other)  ->  (sum(other) * CAST(1 AS DECIMAL(1,0)))
 
 DuckDB sums all integers to a HUGEINT, which divides as an integer. In PostgreSQL a sum of bigints is numeric.
+The factor makes a HUGEINT a decimal, and leaves every other type of sum as it is.
 """
 
 from sqlglot import exp
 
 from frazil.sql.environment import Environment
 from frazil.sql.inference import summand_type
-from frazil.sql.nodes import call, cast
-from frazil.sql.types import LONG, Kind, kind_of
+from frazil.sql.nodes import cast
+from frazil.sql.types import LONG, Kind, Primitive, kind_of
 
 _WRAPPERS = (exp.Filter, exp.Window)
 
@@ -23,4 +24,6 @@ def widen(node: exp.Expr, environment: Environment) -> exp.Expr:
     kind = kind_of(summand_type(total))
     if kind in (Kind.SMALLINT, Kind.INT):
         return cast(node, LONG)
-    return call("frazil_numeric", node) if kind in (None, Kind.LONG) else node
+    if kind not in (None, Kind.LONG):
+        return node
+    return exp.Paren(this=exp.Mul(this=node, expression=cast(exp.Literal.number(1), Primitive(Kind.DECIMAL, 1))))
