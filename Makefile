@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
-INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --build-constraints constraints.txt
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
+	--constraints constraints.txt --build-constraints constraints.txt
 
 PEER := .tools/peer/.installed
 SEAWEEDFS := .tools/seaweedfs/.installed

@@ -112,6 +112,23 @@ def test_an_initial_default_fills_old_files_and_passes_filters(db, catalog):
     assert in_every_mode(db, "SELECT id FROM t WHERE c IS NULL") == [(3,)]
 
 
+def test_defaults_of_nested_types(db, catalog):
+    table = create(catalog, pa.table({"id": [1]}))
+    nested = pa.struct({"s": pa.string(), "l": pa.list_(pa.binary()), "m": pa.map_(pa.string(), pa.int64())})
+    table.update_schema().union_by_name(pa.schema({"c": nested})).commit()
+
+    def set_defaults(metadata):
+        column = metadata["schemas"][-1]["fields"][1]
+        column["initial-default"] = {}
+        defaults = [" it's, \\ {NULL} ", ["00FF27", None], {"keys": ["a=b"], "values": [1]}]
+        for field, default in zip(column["type"]["fields"], defaults, strict=True):
+            field["initial-default"] = default
+
+    register(db, edited(table, set_defaults))
+    expected = {"s": " it's, \\ {NULL} ", "l": [b"\0\xff'", None], "m": {"a=b": 1}}
+    assert in_every_mode(db, "SELECT c FROM t") == [(expected,)]
+
+
 def test_added_files_are_read_by_the_name_mapping(db, catalog, tmp_path):
     rows = pa.table({"id": [1], "tags": [[{"k": "v"}]]})
     pq.write_table(rows, tmp_path / "added.parquet")

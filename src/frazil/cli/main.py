@@ -66,7 +66,10 @@ def sql(
 
     with _reporting_errors():
         script = read_script(command[0] if command else None, file[0] if file else None)
-        with _open_lake(lake, memory_limit, threads) as opened, Runner(Session(opened), format_) as runner:
+        with (
+            _open_lake(lake, memory_limit, threads) as opened,
+            Runner(Session(opened, tracks_progress=True), format_) as runner,
+        ):
             if script is None:
                 from frazil.cli.shell import Shell
 

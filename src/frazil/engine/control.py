@@ -7,6 +7,8 @@ from frazil.engine.failures import canceled
 
 
 class Interruptible(Protocol):
+    is_working: bool
+
     def interrupt(self) -> None: ...
 
     def progress(self) -> float | None: ...
@@ -15,13 +17,23 @@ class Interruptible(Protocol):
 class Control:
     """One per statement, which may run several plans."""
 
-    def __init__(self) -> None:
+    def __init__(self, tracks_progress: bool = False) -> None:
+        self.tracks_progress = tracks_progress
         self._canceled = threading.Event()
         self._running: list[Interruptible] = []
 
+    @property
+    def is_working(self) -> bool:
+        return any(run.is_working for run in list(self._running))
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self._running)
+
     def cancel(self) -> None:
         self._canceled.set()
-        threading.Thread(target=self._interrupt_until_stopped, daemon=True).start()
+        if self._running:
+            threading.Thread(target=self._interrupt_until_stopped, daemon=True).start()
 
     def check(self) -> None:
         if self._canceled.is_set():

@@ -171,10 +171,10 @@ class Run:
         return f"getvariable('{name}')"
 
     def _prepare(self) -> str:
-        settings = "SET enable_progress_bar_print = false; SET enable_progress_bar = true"
+        if self._control.tracks_progress:
+            self._cursor.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
         if self._plan.timezone != "UTC":
-            settings += f"; SET TimeZone = {quote_text(self._plan.timezone)}"
-        self._cursor.execute(settings)
+            self._cursor.execute(f"SET TimeZone = {quote_text(self._plan.timezone)}")
         return "".join(scan_sql(piece, self) if isinstance(piece, Scan) else piece for piece in self._plan.sql)
 
     def _columns(self, types: Sequence[object]) -> tuple[Column, ...]:

@@ -10,7 +10,6 @@ from pyroaring import BitMap64
 
 from frazil.engine.conversions import VARIANT_LAYOUT, as_declared, as_stored
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
-from frazil.errors import unsupported
 from frazil.formats.positions import as_array
 from frazil.sql.names import quote_name, quote_text
 from frazil.sql.type_names import duckdb_type
@@ -79,7 +78,7 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     layout = None if source.layout is None else dict(source.layout) | VARIANT_LAYOUT
     collections = any(isinstance(field.type, ListType | MapType) for field in walk(StructType(stored)))
     # DuckDB wants at least one column, and no file has this one.
-    schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout, top_level=True)
+    schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout)
     # Without can_have_nan, DuckDB skips row groups by bounds that leave NaN out.
     options = f"schema = {schema}, can_have_nan = true, hive_partitioning = false"
     if min(source.rows) >= 0:
@@ -102,7 +101,7 @@ def _per_file(values: Sequence[str | None], type_: Type) -> str:
 
     # One JSON string parses far faster than a literal for each file.
     distinct = values[:1] if len(set(values)) == 1 else values
-    texts = f"CAST(CAST({quote_text(msgspec.json.encode(distinct).decode())} AS JSON) AS VARCHAR[])"
+    texts = _from_json(distinct, "VARCHAR[]")
     index = "1" if len(distinct) == 1 else "CAST(s.file_index AS BIGINT) + 1"
     return f"list_extract(list_transform({texts}, lambda text: {convert('text')}), {index})"
 
@@ -114,17 +113,29 @@ def _survives(row: str, deleted: bytes, rows: int, resources: Resources) -> str:
     return f"get_bit({resources.bits(packed.tobytes())}, CAST({row} AS INTEGER)) = 0"
 
 
-def _schema_map(parent: Type, layout: Mapping[int, str] | None, top_level: bool = False) -> str:
-    entries = []
+def _schema_map(schema: StructType, layout: Mapping[int, str] | None) -> str:
+    """As one JSON string, which parses far faster than the same map written out."""
+    key, entry = "INTEGER" if layout is None else "VARCHAR", "name VARCHAR, type VARCHAR, default_value VARCHAR"
+    map_type = f"MAP({key}, STRUCT({entry}))"
+    for _ in range(_depth(schema) - 1):
+        map_type = f"MAP({key}, STRUCT({entry}, children {map_type}))"
+    return _from_json(_entries(schema, layout, _depth(schema), top_level=True), map_type)
+
+
+def _depth(type_: Type) -> int:
+    return max((1 + _depth(field.type) for field in children(type_)), default=0)
+
+
+def _entries(parent: Type, layout: Mapping[int, str] | None, depth: int, top_level: bool = False) -> dict[str, Any]:
+    entries = {}
     for field in children(parent):
+        default = None if field.initial_default is None else _text(field.initial_default, field.type)
         name = stored_name(field) if top_level else field.name
-        default = "NULL" if field.initial_default is None else _value(field.initial_default, field.type)
-        nested = _schema_map(field.type, layout) if children(field.type) else "NULL"
-        entries.append(
-            f"{_key(field, parent, layout)}: {{name: {quote_text(name)}, type: {quote_text(duckdb_type(field.type))}, "
-            f"default_value: CAST({default} AS VARCHAR), children: {nested}}}"
-        )
-    return "MAP {" + ", ".join(entries) + "}"
+        entry: dict[str, Any] = {"name": name, "type": duckdb_type(field.type), "default_value": default}
+        if depth > 1:
+            entry["children"] = _entries(field.type, layout, depth - 1) or None
+        entries[_key(field, parent, layout)] = entry
+    return entries
 
 
 def _key(field: Field, parent: Type, layout: Mapping[int, str] | None) -> str:
@@ -132,25 +143,36 @@ def _key(field: Field, parent: Type, layout: Mapping[int, str] | None) -> str:
     if layout is None:
         return str(field.id)
     if field.id not in layout:
-        return quote_text(f"no file has the field {field.id}")
-    return quote_text("list" if isinstance(parent, ListType) else layout[field.id])
+        return f"no file has the field {field.id}"
+    return "list" if isinstance(parent, ListType) else layout[field.id]
 
 
-def _value(json: Any, type_: Type) -> str:
-    """A value in Iceberg's JSON form, as an expression."""
-    if json is None:
-        return "NULL"
+def _text(json: Any, type_: Type) -> str:
+    """A value in Iceberg's JSON form, as text that DuckDB casts to its type."""
+
+    def nested(value: Any, field: Field) -> str:
+        if value is None:
+            return "NULL"
+        text = _text(value, field.type)
+        return text if children(field.type) else _quoted(text)
+
     match type_:
         case Primitive(Kind.BINARY | Kind.FIXED):
-            return f"from_hex({quote_text(json)})"
+            return "".join(f"\\x{byte:02X}" for byte in bytes.fromhex(json))
         case StructType(fields):
-            parts = ((f.name, _value(json.get(str(f.id), f.initial_default), f.type)) for f in fields)
-            return "{" + ", ".join(f"{quote_text(name)}: {value}" for name, value in parts) + "}"
+            parts = (f"{_quoted(f.name)}: {nested(json.get(str(f.id), f.initial_default), f)}" for f in fields)
+            return "{" + ", ".join(parts) + "}"
         case ListType(element):
-            return "[" + ", ".join(_value(item, element.type) for item in json) + "]"
+            return "[" + ", ".join(nested(item, element) for item in json) + "]"
         case MapType(key, value):
             pairs = zip(json["keys"], json["values"], strict=True)
-            return "MAP {" + ", ".join(f"{_value(k, key.type)}: {_value(v, value.type)}" for k, v in pairs) + "}"
-    if "\0" in str(json):
-        raise unsupported("a default value that holds the character U+0000")
-    return f"CAST({quote_text(str(json))} AS {duckdb_type(type_)})"
+            return "{" + ", ".join(f"{nested(k, key)}={nested(v, value)}" for k, v in pairs) + "}"
+    return str(json)
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def _from_json(value: object, type_: str) -> str:
+    return f"CAST(CAST({quote_text(msgspec.json.encode(value).decode())} AS JSON) AS {type_})"

@@ -78,7 +78,7 @@ class Comparisons:
         untyped = [nodes.unwrap(value).is_string for value in values]
         if type_.kind is Kind.DATE and any(untyped) and not all(untyped):
             return None  # the text might be read as a timestamp
-        constants = fold([_coerced(value, type_) for value in values], self._evaluate)
+        constants = fold([_coerced(value, type_) for value in values], self._evaluate, self._is_utc)
         if constants is None:
             return None
         families = {constant.family for constant in constants} - {Family.NULL} | {FAMILIES[type_.kind]}

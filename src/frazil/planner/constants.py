@@ -1,10 +1,9 @@
 """The values of constant expressions, as pruning needs them."""
 
-import datetime
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from fractions import Fraction
 
@@ -20,7 +19,8 @@ Evaluate = Callable[[Sequence[exp.Expr]], tuple[Sequence[Column], pa.RecordBatch
 
 MICROS_PER_DAY = TICKS_PER_DAY[Kind.TIMESTAMP]
 _MOST_EVALUATED = 1000
-_EPOCH = datetime.date(1970, 1, 1)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[ T]\d\d:\d\d:\d\d(\.\d{1,6})?(?P<zone>Z|[-+]\d\d(:\d\d)?)?)?")
 _FOLDABLE = frozenset(
     getattr(exp, name)
     for name in """Add AtTimeZone Boolean Cast Coalesce DPipe DataType DateFromParts Div Interval Literal Lower Mul Neg
@@ -59,9 +59,9 @@ class Constant:
     value: int | Fraction | float | bytes = 0
 
 
-def fold(expressions: Sequence[exp.Expr], evaluate: Evaluate) -> list[Constant] | None:
+def fold(expressions: Sequence[exp.Expr], evaluate: Evaluate, is_utc: bool) -> list[Constant] | None:
     """None unless every one is a constant of a known family. DuckDB computes all but the plainest."""
-    plain = [_plain(expression) for expression in expressions]
+    plain = [_plain(expression, is_utc) for expression in expressions]
     rest = [expression for expression, constant in zip(expressions, plain, strict=True) if constant is None]
     computed: list[Constant | None] = []
     if rest:
@@ -85,7 +85,7 @@ def _is_foldable(expression: exp.Expr) -> bool:
     return all(map(is_pure, expression.walk()))
 
 
-def _plain(node: exp.Expr) -> Constant | None:
+def _plain(node: exp.Expr, is_utc: bool) -> Constant | None:
     node = nodes.unwrap(node)
     if isinstance(node, exp.Null):
         return Constant(Family.NULL)
@@ -97,11 +97,26 @@ def _plain(node: exp.Expr) -> Constant | None:
     if isinstance(number, exp.Literal) and not number.is_string and re.fullmatch(r"\d{1,19}(\.\d{1,18})?", number.name):
         value = Fraction(number.name) if "." in number.name else int(number.name)
         return Constant(Family.EXACT, value if number is node else -value)
-    is_date = isinstance(node, exp.Cast) and kind_of(node.meta.get("type")) is Kind.DATE and node.this.is_string
-    if is_date and re.fullmatch(r"\d{4}-\d\d-\d\d", node.this.name):
-        with suppress(ValueError):
-            return Constant(Family.LOCAL, (datetime.date.fromisoformat(node.this.name) - _EPOCH).days * MICROS_PER_DAY)
+    if isinstance(node, exp.Cast):
+        kind, operand = kind_of(node.meta.get("type")), nodes.unwrap(node.this)
+        if operand.is_string:
+            return _plain_time(operand.name, kind, is_utc)
+        return _plain(operand, is_utc) if operand.meta.get("type") == node.meta.get("type") is not None else None
     return None
+
+
+def _plain_time(text: str, kind: Kind | None, is_utc: bool) -> Constant | None:
+    if not (written := _ISO_TIME.fullmatch(text)):
+        return None
+    try:
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    micros = (parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    if kind is Kind.TIMESTAMPTZ and (is_utc or written["zone"]):
+        return Constant(Family.INSTANT, micros)
+    is_whole = (kind is Kind.TIMESTAMP and not written["zone"]) or (kind is Kind.DATE and not written["time"])
+    return Constant(Family.LOCAL, micros) if is_whole else None
 
 
 def _from_arrow(column: Column, values: pa.Array) -> Constant | None:

@@ -33,7 +33,9 @@ log = logging.getLogger("frazil")
 class Session:
     """One call at a time, except for `cancel` and `progress`, which any thread may call."""
 
-    def __init__(self, lake: Lake, catalog: str = DEFAULT_CATALOG) -> None:
+    def __init__(self, lake: Lake, catalog: str = DEFAULT_CATALOG, tracks_progress: bool = False) -> None:
+        self._tracks_progress = tracks_progress
+        self._earlier: list[Control] = []  # of statements whose rows may still be streaming
         self._lake = lake
         self.state = ConnectionState(catalog=require_catalog(Name(catalog)))
         self._control = Control()
@@ -100,7 +102,9 @@ class Session:
             self.state.transaction.failed = True
 
     def cancel(self) -> None:
-        self._control.cancel()
+        """Stop the latest statement, and any earlier one whose rows are being fetched just now."""
+        for control in (self._control, *(control for control in self._earlier if control.is_working)):
+            control.cancel()
 
     def progress(self) -> float | None:
         return self._control.progress()
@@ -165,7 +169,8 @@ class Session:
     @contextmanager
     def _statement(self) -> Iterator[None]:
         """Whatever goes wrong inside comes out as an Error, and fails the transaction."""
-        self._control = Control()
+        self._earlier = [control for control in (*self._earlier, self._control) if control.has_runs]
+        self._control = Control(self._tracks_progress)
         try:
             yield
         except BaseException as cause:

@@ -17,6 +17,7 @@ _OF_THE_LAKE = ("memory_limit", "threads", "cache_size", "hot_tier_size")
 class _Setting:
     default: str
     normalize: Callable[[str], str | None]  # None for an invalid value
+    is_fixed: bool = False
 
 
 def _switch(value: str) -> str | None:
@@ -26,12 +27,8 @@ def _switch(value: str) -> str | None:
 def _only(default: str, *spellings: str) -> _Setting:
     """Clients set these as a matter of course, but only one value is implemented."""
 
-    def normalize(value: str) -> str:
-        if (_switch(value) or value.lower()) not in (default.lower(), *spellings):
-            raise unsupported(f'any value but "{default}" for this setting')
-        return default
-
-    return _Setting(default, normalize)
+    accepted = (default.lower(), *spellings)
+    return _Setting(default, lambda value: default if (_switch(value) or value.lower()) in accepted else None, True)
 
 
 @cache
@@ -77,6 +74,8 @@ def value_of(changed: Mapping[str, str], name: str) -> str:
 def with_value(changed: Mapping[str, str], name: str, value: str | None) -> dict[str, str]:
     setting = _find(name)
     normal = setting.default if value is None else setting.normalize(value)
+    if normal is None and setting.is_fixed:
+        raise unsupported(f'{name} = "{value}"', f'Its only value is "{setting.default}".')
     if normal is None:
         raise Error(State.INVALID_PARAMETER_VALUE, f'invalid value for parameter "{name}": "{value}"')
     return {**changed, name.lower(): normal}

@@ -1,6 +1,7 @@
-"""Reads Iceberg's Avro files by field id, with values left in their stored form."""
+"""Iceberg's Avro container files."""
 
 import io
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import fastavro
 
 from frazil.errors import corrupt
+from frazil.formats.iceberg.avro_decoder import Decoder
 from frazil.storage.store import Storage
 
 # Writers end a block once it reaches this size (Java, later), so only a file's last block is smaller.
@@ -17,6 +19,7 @@ _FULL_BLOCK = 16_000
 @dataclass(frozen=True, slots=True)
 class AvroFile:
     records: list[dict[str, Any]]
+    data: bytes  # what the positions in metric maps refer to
     schema: Any
     header: Mapping[str, str]
     size: int
@@ -25,38 +28,22 @@ class AvroFile:
 
 def read_avro(storage: Storage, location: str, names: Mapping[int, str]) -> AvroFile:
     """Fields are renamed by `names`, because their spelling differs between writers and versions."""
-    data = storage.read(location)
+    stored = storage.read(location)
     try:
-        blocks: Any = fastavro.block_reader(io.BytesIO(data))
-        schema = _prepare(blocks.writer_schema, names)
-        parsed = fastavro.parse_schema(schema)
-        records: list[Any] = []
-        last_size = _FULL_BLOCK
-        for block in blocks:
-            body = block.bytes_
-            records += (fastavro.schemaless_reader(body, parsed) for _ in range(block.num_records))
-            last_size = body.tell()
+        container: Any = fastavro.block_reader(io.BytesIO(stored))
+        schema = json.loads(container.metadata["avro.schema"])
+        blocks = [(block.num_records, block.bytes_.getvalue()) for block in container]
+        data, read = b"".join(body for _, body in blocks), Decoder(schema, names).read
+        records, position = [], 0
+        for _ in range(min(sum(count for count, _ in blocks), len(data))):
+            record, position = read(data, position)
+            records.append(record)
+        if position != len(data):
+            raise ValueError("its records don't fill its blocks")
     except Exception as error:  # Damaged bytes make fastavro and its codecs raise nearly anything.
         raise corrupt(location, str(error) or "unexpected end of file") from None
-    return AvroFile(records, schema, blocks.metadata, len(data), last_size < _FULL_BLOCK)
-
-
-def _prepare(schema: Any, names: Mapping[int, str]) -> Any:
-    """Logical types are set aside: Python's dates can't hold every value, and converting is slow."""
-    if isinstance(schema, list):
-        return [_prepare(branch, names) for branch in schema]
-    if not isinstance(schema, dict):
-        return schema
-    prepared = {key: value for key, value in schema.items() if key in ("type", "name", "size", "field-id")}
-    prepared["type"] = _prepare(schema["type"], names)
-    if "logicalType" in schema:
-        prepared["logical"] = schema["logicalType"]
-    if schema.get("field-id") in names:
-        prepared["name"] = names[schema["field-id"]]
-    for part in ("fields", "items", "values"):
-        if part in schema:
-            prepared[part] = _prepare(schema[part], names)
-    return prepared
+    ends_like_whole = bool(blocks) and len(blocks[-1][1]) < _FULL_BLOCK
+    return AvroFile(records, data, schema, container.metadata, len(stored), ends_like_whole)
 
 
 def write_avro(storage: Storage, location: str, schema: Any, records: list[Any], header: dict[str, str]) -> int:

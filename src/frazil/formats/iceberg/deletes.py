@@ -46,14 +46,16 @@ class DeleteIndex:
         self._equalities: dict[str, EqualityDelete] = {}
         for manifest in manifests:
             columns = manifest.paths.to_pylist(), manifest.sequence_numbers.tolist(), manifest.delete_entries
+            lower, upper = (bounds.to_pylist() for bounds in manifest.encoded_bounds(_FILE_PATH_FIELD_ID))
             for index, values in enumerate(zip(*columns, strict=True)):
-                self._add(_DeleteFile(manifest, index, *values))
+                file = _DeleteFile(manifest, index, *values)
+                self._add(file, file.entry.get("referenced_data_file") or _only_path(lower[index], upper[index]))
 
-    def _add(self, file: _DeleteFile) -> None:
+    def _add(self, file: _DeleteFile, target: str | None) -> None:
         is_equality = file.entry["content"] == _EQUALITY
         if is_equality and all(part.transform.name == "void" for part in file.manifest.spec):
             self._global.append(file)
-        elif not is_equality and (target := _referenced_file(file.entry)):
+        elif not is_equality and target:
             self._by_path[locations.canonical(target)].append(file)
         else:
             self._by_partition[file.manifest.partition_keys[file.index]].append(file)
@@ -111,14 +113,8 @@ class DeleteIndex:
         return by_path, _BYTES_PER_BITMAP * len(by_path) + 2 * entry["record_count"]
 
 
-def _referenced_file(entry: dict[str, Any]) -> str | None:
-    """The one data file that a position delete file is about, if it says so or its bounds show it."""
-    if entry.get("referenced_data_file"):
-        return str(entry["referenced_data_file"])
-    lower, upper = (
-        next((pair["value"] for pair in entry.get(bounds) or () if pair["key"] == _FILE_PATH_FIELD_ID), None)
-        for bounds in ("lower_bounds", "upper_bounds")
-    )
+def _only_path(lower: bytes | None, upper: bytes | None) -> str | None:
+    """The one data file that a position delete file is about, if its bounds show that."""
     # A writer that cuts both bounds short, without raising the upper one, makes them equal too.
     return lower.decode() if lower and lower == upper and lower.endswith(b".parquet") else None
 

@@ -13,6 +13,7 @@ from frazil.formats.iceberg.avro_schemas import MANIFEST_NAMES
 from frazil.formats.iceberg.evidence import PartitionEvidence
 from frazil.formats.iceberg.manifest_list import DELETES, ManifestFile
 from frazil.formats.iceberg.metadata import Metadata
+from frazil.formats.iceberg.metric_maps import MetricMaps
 from frazil.formats.iceberg.values import decode_bounds, partition_array
 from frazil.formats.pruning import Bounds
 from frazil.formats.snapshot import Longs
@@ -21,21 +22,9 @@ from frazil.storage import locations
 from frazil.storage.store import Storage
 
 _DELETED = 2
+_DATA_FILE_ID, _PARTITION_ID = 2, 102
 _BYTES_PER_DELETE_ENTRY = 2048
-
-
-def _pairs(value: pa.DataType) -> pa.DataType:
-    return pa.list_(pa.struct({"key": pa.int32(), "value": value}))
-
-
-_METRICS = pa.struct(
-    {
-        "null_value_counts": _pairs(pa.int64()),
-        "nan_value_counts": _pairs(pa.int64()),
-        "lower_bounds": _pairs(pa.binary()),
-        "upper_bounds": _pairs(pa.binary()),
-    }
-)
+_METRICS = ("null_value_counts", "nan_value_counts", "lower_bounds", "upper_bounds")
 
 
 class Manifest(PartitionEvidence):
@@ -59,17 +48,19 @@ class Manifest(PartitionEvidence):
         self.sequence_numbers = _longs([listed.sequence_number if number is None else number for number in numbers])
         self.unreadable = {index: why for index, file in enumerate(files) if (why := _why_unreadable(file))}
         self.delete_entries = files if listed.content == DELETES else []
-        self._metrics = pa.array(files, _METRICS)
+        data = np.frombuffer(file.data, np.uint8)
+        self._metrics = {
+            name: MetricMaps(data, [file.pop(name, None) or [] for file in files], name.endswith("counts"))
+            for name in _METRICS
+        }
         self._partitions = self._read_partitions(file.schema, files)
         self._typed_partitions: dict[tuple[int, Primitive], pa.Array] = {}
+        per_entry = 128 * (1 + len(self.spec)) + (_BYTES_PER_DELETE_ENTRY if self.delete_entries else 0)
+        metrics = sum(maps.size_in_memory for maps in self._metrics.values())
+        self.size_in_memory = 4096 + len(file.data) + metrics + 2 * int(self.paths.nbytes) + per_entry * len(files)
 
     def __len__(self) -> int:
         return len(self.sizes)
-
-    @property
-    def size_in_memory(self) -> int:
-        columns = int(self._metrics.nbytes + self.paths.nbytes) + 64 * len(self) * (1 + len(self.spec))
-        return 4096 + 2 * columns + _BYTES_PER_DELETE_ENTRY * len(self.delete_entries)
 
     @cached_property
     def partition_keys(self) -> Sequence[str]:
@@ -91,7 +82,7 @@ class Manifest(PartitionEvidence):
             raise unsupported(f'{self.unreadable[index]} of "{self.paths[index]}"')
 
     def _read_partitions(self, schema: Any, files: list[dict[str, Any]]) -> list[list[Any]]:
-        stored = _field(_field(schema, "data_file")["type"], "partition")["type"]["fields"]
+        stored = _field(_field(schema, _DATA_FILE_ID), _PARTITION_ID)["fields"]
         by_id = {field.get("field-id"): field for field in stored}
         columns = []
         for index, part in enumerate(self.spec):
@@ -99,10 +90,7 @@ class Manifest(PartitionEvidence):
                 columns.append([None] * len(files))
                 continue
             field = by_id.get(part.id) or stored[index]
-            values = [file["partition"][field["name"]] for file in files]
-            if _is_decimal(field["type"]):
-                values = [None if value is None else int.from_bytes(value, signed=True) for value in values]
-            columns.append(values)
+            columns.append([file["partition"][field["name"]] for file in files])
         return columns
 
     def _partition_values(self, index: int, type_: Primitive) -> pa.Array:
@@ -117,38 +105,29 @@ class Manifest(PartitionEvidence):
         return Bounds.exactly(self._partition_values(index, type_), type_)
 
     def _column_bounds(self, field_id: int, type_: Primitive) -> list[Bounds]:
-        nulls = self._metric("null_value_counts", field_id).fill_null(-1).to_numpy()
-        lower, has_lower = decode_bounds(encoded_lower := self._metric("lower_bounds", field_id), type_)
-        upper, has_upper = decode_bounds(self._metric("upper_bounds", field_id), type_)
+        nulls = self._metrics["null_value_counts"].counts(field_id)
+        encoded_lower, encoded_upper = self.encoded_bounds(field_id)
+        lower, has_lower = decode_bounds(encoded_lower, type_)
+        upper, has_upper = decode_bounds(encoded_upper, type_)
         no_nans = np.ones(len(self), bool)
         if type_.kind in FLOATS:
-            no_nans = self._metric("nan_value_counts", field_id).fill_null(-1).to_numpy() == 0
+            no_nans = self._metrics["nan_value_counts"].counts(field_id) == 0
             # Old writers let a NaN into the lower bound, and then the upper one means nothing either.
             has_upper = has_upper & (has_lower | encoded_lower.is_null().to_numpy(zero_copy_only=False))
         return [Bounds(lower, has_lower, upper, has_upper, nulls == 0, nulls == self.rows, no_nans)]
 
-    def _metric(self, name: str, field_id: int) -> pa.Array:
-        """One column's value in each entry's map, or NULL."""
-        maps = self._metrics.field(name)
-        matches = np.flatnonzero(maps.values.field("key").to_numpy() == field_id)
-        positions = np.full(len(self), -1)
-        positions[np.searchsorted(maps.offsets.to_numpy(), matches, "right") - 1] = matches
-        return maps.values.field("value").take(pa.array(positions, mask=positions < 0))
+    def encoded_bounds(self, field_id: int) -> tuple[pa.Array, pa.Array]:
+        return self._metrics["lower_bounds"].bounds(field_id), self._metrics["upper_bounds"].bounds(field_id)
 
 
 def _longs(values: list[int]) -> Longs:
     return np.array(values, np.int64)
 
 
-def _field(record: Any, name: str) -> Any:
-    return {field["name"]: field for field in record["fields"]}[name]
-
-
-def _is_decimal(type_: Any) -> bool:
-    if isinstance(type_, list):
-        return any(map(_is_decimal, type_))
-    # Java defines a decimal type once, and names it from then on.
-    return type_.get("logical") == "decimal" if isinstance(type_, dict) else "decimal" in type_
+def _field(record: Any, field_id: int) -> Any:
+    """The type of a record's field."""
+    wanted = (field_id, MANIFEST_NAMES[field_id])
+    return [field["type"] for field in record["fields"] if field.get("field-id", field["name"]) in wanted][0]  # noqa: RUF015
 
 
 def _why_unreadable(file: dict[str, Any]) -> str | None:
