@@ -56,9 +56,6 @@ class Engine:
         )
         self._instance = Instance(database, filesystem, Attachments(database), storage, set())
 
-    def is_busy(self) -> bool:
-        return any(run.is_working for run in list(self._instance.runs))
-
     def start(self, plan: Plan, control: Control) -> Run:
         """The caller closes the run."""
         return Run(self._instance, plan, control)

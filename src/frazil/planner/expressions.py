@@ -26,10 +26,9 @@ def bind_expression(
     pending = [root]
     while pending:
         node = pending.pop()
-        parent, key, index = node.parent, node.arg_key, node.index
+        slot = nodes.Slot(node)
         bound, children = _bind_node(context, node, scope, aliases)
-        if bound is not node and parent is not None and key is not None:
-            parent.set(key, bound, index)
+        slot.fill(bound)
         if node is root:
             bound_root = bound
         pending += reversed(children)

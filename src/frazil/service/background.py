@@ -1,30 +1,35 @@
-"""Work that nobody waits for, done one job at a time."""
+"""Work that nobody waits for, done one job at a time with the processor time that queries leave over."""
 
 import logging
+import os
 import queue
+import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from frazil.engine.control import Control
+from frazil.engine.engine import Engine
 
-Job = Callable[[Control], object]
+Job = Callable[[Engine, Control], object]
 
 _MOST_WAITING = 64
-_POLL_SECONDS = 0.05
-_POLLS_BEFORE_STARTING_ANYWAY = 40
+_LOWEST_PRIORITY = 19
 
 log = logging.getLogger("frazil")
 
 
 class Background:
-    """Jobs only build what can be done without, so one that fails, or finds the queue full, is just dropped."""
+    """Jobs only build what can be done without, so one that fails, or finds the queue full, is just dropped.
 
-    def __init__(self, is_busy: Callable[[], bool]) -> None:
-        self._is_busy = is_busy
+    They get an engine of their own, with no threads but this one, so that they take no query's memory or core.
+    """
+
+    def __init__(self, new_engine: Callable[[], Engine]) -> None:
+        self._new_engine = new_engine
         self._jobs: queue.Queue[Job | None] = queue.Queue(_MOST_WAITING)
         self._control = Control()
-        self._closing = threading.Event()
+        self._closing = False
         self._thread = threading.Thread(target=self._work, name="frazil-background", daemon=True)
         self._thread.start()
 
@@ -33,22 +38,19 @@ class Background:
             self._jobs.put_nowait(job)
 
     def close(self) -> None:
-        self._closing.set()
+        self._closing = True
         self._control.cancel()
         self.submit(None)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
     def _work(self) -> None:
-        while (job := self._jobs.get()) and self._wait_for_a_lull():
+        if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOWEST_PRIORITY)
+        while (job := self._jobs.get()) and not self._closing:
             try:
-                job(self._control)
+                with closing(self._new_engine()) as engine:
+                    job(engine, self._control)
             except Exception:
                 log.info("a background job failed", exc_info=True)
-
-    def _wait_for_a_lull(self) -> bool:
-        """False if the lake is closing."""
-        for _ in range(_POLLS_BEFORE_STARTING_ANYWAY):
-            if self._closing.wait(_POLL_SECONDS) or not self._is_busy():
-                break
-        return not self._closing.is_set()

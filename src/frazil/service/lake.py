@@ -3,6 +3,7 @@
 import os
 import weakref
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -39,10 +40,11 @@ class Lake:
             self.store: Store = SqliteStore(folder / "catalog.db")
             resources.callback(self.store.close)
             self._create_default_namespace()
-            self.engine = Engine(storage, cache / "spill", cache / "hot", config.memory_limit, config.threads)
+            new_engine = partial(Engine, storage, cache / "spill", cache / "hot")
+            self.engine = new_engine(config.memory_limit, config.threads)
             resources.callback(self.engine.close)
-            self.hot = HotTier(cache / "hot", config.hot_tier_size, storage, self.engine)
-            self._background = Background(self.engine.is_busy)
+            self.hot = HotTier(cache / "hot", config.hot_tier_size, storage)
+            self._background = Background(partial(new_engine, config.memory_limit and config.memory_limit // 2, 1))
             resources.callback(self._background.close)
             # Also at exit: DuckDB's threads must not outlive the interpreter.
             self._close = weakref.finalize(self, resources.pop_all().close)

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql.names import position_of
-from frazil.sql.nodes import call, cast, identifier, typed
+from frazil.sql.nodes import Slot, call, cast, identifier, typed
 from frazil.sql.script import require_valid_text
 from frazil.sql.types import MAX_PRECISION, Kind, Primitive, Type, kind_of
 
@@ -33,7 +33,7 @@ def substitute(tree: exp.Expr, values: Sequence[object]) -> exp.Expr:
         value = literal(values[number - 1])
         # A bare number there would be taken for a column's ordinal.
         is_key = isinstance(node.parent, exp.Ordered | exp.Group)
-        node.replace(call("coalesce", value) if is_key else value)
+        Slot(node).fill(call("coalesce", value) if is_key else value)
     filled: exp.Expr = holder.this.pop()
     return filled
 

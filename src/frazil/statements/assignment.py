@@ -12,7 +12,7 @@ def assigned(cell: exp.Expr, column: Field) -> exp.Expr:
     """A cell of VALUES. A struct is left as it is, for `check_assignable` to see."""
     if isinstance(cell, exp.Var) and cell.name.upper() == "DEFAULT":
         cell = exp.Null()
-    if _has_struct(column.type) and not cell.is_string:
+    if has_struct(column.type) and not cell.is_string:
         return cell
     return nodes.cast(from_literal(cell, column.type), column.type)
 
@@ -33,5 +33,5 @@ def check_assignable(given: Type, wanted: Type, column: str) -> None:
         check_assignable(part.type, target.type, column)
 
 
-def _has_struct(type_: Type) -> bool:
-    return isinstance(type_, StructType) or any(_has_struct(child.type) for child in children(type_))
+def has_struct(type_: Type) -> bool:
+    return isinstance(type_, StructType) or any(has_struct(child.type) for child in children(type_))

@@ -41,7 +41,7 @@ class Resources(Protocol):
     engine: Engine
     hot: HotTier
 
-    def in_background(self, job: Callable[[Control], object]) -> None: ...
+    def in_background(self, job: Callable[[Engine, Control], object]) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from frazil.formats.iceberg.metadata import Metadata, load_metadata
 from frazil.formats.iceberg.writer import TableWriter
 from frazil.sql import ast
 from frazil.sql.names import Name
+from frazil.sql.parameters import substitute
 from frazil.sql.script import Statement
 from frazil.sql.types import Field, StructType
-from frazil.statements.assignment import assigned, check_assignable
+from frazil.statements.assignment import assigned, check_assignable, has_struct
 from frazil.statements.context import Context
 from frazil.statements.outcome import Outcome
 from frazil.statements.query import Rows
@@ -33,16 +34,20 @@ def insert(context: Context, statement: ast.Insert) -> Outcome:
         raise unsupported(f'writing to the registered, read-only table "{relation.name}"', hint, position)
     metadata = load_metadata(context.lake.tables.storage, context.lake.tables.location_of(record))
     targets = _targets(statement.columns, metadata.schema)
-    tree, source = context.with_parameters(statement.query.tree), statement.query.source
+    tree, source = substitute(statement.query.tree.copy(), context.parameters), statement.query.source
     if isinstance(tree, exp.Values):
-        tree = _with_cells_cast(tree, targets)
-    given = context.planner().shape(tree, source.script)
-    if len(given) > len(targets) or (statement.columns and len(given) < len(targets)):
-        more = "expressions than target columns" if len(given) > len(targets) else "target columns than expressions"
+        _cast_cells(tree, targets)
+    if isinstance(tree, exp.Values) and not any(has_struct(target.type) for target in targets):
+        width = len(tree.expressions[0].expressions)  # a long list is not worth binding twice
+    else:
+        given = context.planner().shape(tree, source.script)
+        width = len(given)
+        for column, target in zip(given, targets, strict=False):
+            check_assignable(column.type, target.type, target.name)
+    if width > len(targets) or (statement.columns and width < len(targets)):
+        more = "expressions than target columns" if width > len(targets) else "target columns than expressions"
         raise Error(State.SYNTAX_ERROR, f"INSERT has more {more}", None, source.tokens[0].start + 1)
-    for column, target in zip(given, targets, strict=False):
-        check_assignable(column.type, target.type, target.name)
-    return append_rows(context, "INSERT", relation, metadata, tree, source, targets[: len(given)])
+    return append_rows(context, "INSERT", relation, metadata, tree, source, targets[:width])
 
 
 def append_rows(
@@ -79,10 +84,8 @@ def _targets(names: Sequence[Name], schema: StructType) -> list[Field]:
     return targets or list(schema.fields)
 
 
-def _with_cells_cast(values: exp.Values, targets: Sequence[Field]) -> exp.Values:
+def _cast_cells(values: exp.Values, targets: Sequence[Field]) -> None:
     """Each cell is converted for its column by itself: brought to a type in common first, they could lose digits."""
-    values = values.copy()
     for row in values.expressions:
         cells = [assigned(cell, target) for cell, target in zip(row.expressions, targets, strict=False)]
         row.set("expressions", [*cells, *row.expressions[len(cells) :]])
-    return values

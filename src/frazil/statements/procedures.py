@@ -36,7 +36,7 @@ def _warm(context: Context, table: str) -> Outcome:
         raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is a view', "Warm the tables that it reads.")
     outcome = Outcome("CALL")
     snapshot = context.lake.tables.open(relation.id, relation.record, context.transaction, outcome.notices)
-    built = context.lake.hot.warm(snapshot, context.control)
+    built = context.lake.hot.warm(snapshot, context.lake.engine, context.control)
     if built.hot_files < built.files:
         outcome.notices.append(f"only {built.hot_files} of {built.files} files fit in hot_tier_size")
     return outcome.with_rows(_WARM_COLUMNS, [(built.files, built.hot_files, built.segments, built.size)])

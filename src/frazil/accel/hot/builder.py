@@ -43,9 +43,10 @@ class Builder:
     root: Path
     budget: int
     storage: Storage
-    engine: Engine
 
-    def build(self, snapshot: Snapshot, control: Control, only: Collection[str] | None, spare_seconds: float) -> Built:
+    def build(
+        self, snapshot: Snapshot, engine: Engine, control: Control, only: Collection[str] | None, spare_seconds: float
+    ) -> Built:
         """Make the files hot, all or `only` some, evicting no segment that was used in the last `spare_seconds`."""
         folder = self.root / segments.folder_name(snapshot)
         with os_errors("build the hot tier in", folder), _locked(folder, control):
@@ -64,7 +65,7 @@ class Builder:
                 alike = by_conversions(source.take(wanted), fields, "UTC", self.storage)
                 for part in (part for files in alike for part in split_source(files, self.storage, limit)):
                     if self._make_room(int(sum(part.sizes) * _SIZE_PER_PARQUET_BYTE), spare_since):
-                        made = self._write(folder, snapshot, part, control)
+                        made = _write(folder, snapshot, part, engine, control)
                         outworn = {segment for segment in outworn if segment.path != made}
                         if not self._make_room(0, spare_since):
                             segments.discard(made)
@@ -94,19 +95,20 @@ class Builder:
                 index.unlink(missing_ok=True)
         return left + size <= self.budget
 
-    def _write(self, folder: Path, snapshot: Snapshot, source: ParquetSource, control: Control) -> Path:
-        fields = snapshot.schema.fields
-        names = tuple(map(stored_name, fields))
-        plan = Plan((Scan(fields, names, (source,), ROW_NUMBER),), (*names, ROW_NUMBER))
-        try:
-            _remove_drafts(folder)
-            with self.engine.running(plan, control) as run:
-                rows = run.write_segment(str(folder / _DRAFT))
-            if rows != sum(source.rows):
-                raise Error(State.DATA_CORRUPTED, f'read {rows} of {sum(source.rows)} rows from "{source.paths[0]}" on')
-            return segments.publish(folder / _DRAFT, source)
-        finally:
-            _remove_drafts(folder)
+
+def _write(folder: Path, snapshot: Snapshot, source: ParquetSource, engine: Engine, control: Control) -> Path:
+    fields = snapshot.schema.fields
+    names = tuple(map(stored_name, fields))
+    plan = Plan((Scan(fields, names, (source,), ROW_NUMBER),), (*names, ROW_NUMBER))
+    try:
+        _remove_drafts(folder)
+        with engine.running(plan, control) as run:
+            rows = run.write_segment(str(folder / _DRAFT))
+        if rows != sum(source.rows):
+            raise Error(State.DATA_CORRUPTED, f'read {rows} of {sum(source.rows)} rows from "{source.paths[0]}" on')
+        return segments.publish(folder / _DRAFT, source)
+    finally:
+        _remove_drafts(folder)
 
 
 def _outworn(usage: dict[Segment, list[int]]) -> set[Segment]:

@@ -28,8 +28,8 @@ _TABLES_TRACKED = 1000
 
 
 class HotTier:
-    def __init__(self, root: Path, budget: int, storage: Storage, engine: Engine) -> None:
-        self._builder = Builder(root, budget, storage, engine)
+    def __init__(self, root: Path, budget: int, storage: Storage) -> None:
+        self._builder = Builder(root, budget, storage)
         self._scans: LRUCache[str, Counter[str]] = LRUCache(_TABLES_TRACKED)
         self._lock = threading.Lock()
 
@@ -56,15 +56,15 @@ class HotTier:
             return [], list(sources)
         return [_rows_of(segment, sorted(places), deleted) for segment, places in wanted.items()], cold
 
-    def warm(self, snapshot: Snapshot, control: Control) -> Built:
-        return self._builder.build(snapshot, control, only=None, spare_seconds=0)
+    def warm(self, snapshot: Snapshot, engine: Engine, control: Control) -> Built:
+        return self._builder.build(snapshot, engine, control, only=None, spare_seconds=0)
 
     def discard(self, path: str) -> None:
         segments.discard(Path(path))
 
     def note_scan(
         self, snapshot: Snapshot, sizes: Mapping[str, int], hot_bytes: int
-    ) -> Callable[[Control], object] | None:
+    ) -> Callable[[Engine, Control], object] | None:
         """Record that these Parquet files were read. Returns a job for the background if a build is now due."""
         with self._lock:
             counts = self._scans.setdefault(segments.folder_name(snapshot), Counter())

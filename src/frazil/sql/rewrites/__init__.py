@@ -6,6 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from frazil.sql.environment import Environment
+from frazil.sql.nodes import Slot
 from frazil.sql.rewrites import (
     casts,
     connection_values,
@@ -43,7 +44,4 @@ def rewrite(tree: exp.Expr, environment: Environment) -> None:
     """In place, children first. The root is a query, which no rule replaces."""
     for node in reversed(list(tree.walk())):
         if rule := _BY_NODE.get(node.name.lower() if isinstance(node, exp.Anonymous) else type(node)):
-            parent, key, index = node.parent, node.arg_key, node.index
-            replacement = rule(node, environment)
-            if replacement is not node and parent is not None and key is not None:
-                parent.set(key, replacement, index)
+            Slot(node).fill(rule(node, environment))
