@@ -17,6 +17,10 @@ def render(measured: dict) -> str:
     }
     speed_header = ["Filter", "Files", "Start", "PyIceberg (ms)", "Frazil (ms)", "Frazil is", "Target", "Result"]
     sections = ["## Planning", markdown_table(speed_header, _speed_rows(best))]
+    sections += [
+        f"With the {name} filter, warm, the planner's own share (`plan_ms`) is {_plan_ms(sizes[max(sizes)]):.1f} ms."
+        for name, sizes in measured.items()
+    ]
     if growth := list(_growth_rows(best)):
         growth_header = ["Filter", "Files", "Measure", "PyIceberg", "Frazil", "Target", "Result"]
         sections += ["Growth with the number of files:", markdown_table(growth_header, growth)]
@@ -29,6 +33,10 @@ def _best(rounds: list[list[dict]]) -> dict[str, float]:
         "warm": min(plan["seconds"] for plans in rounds for plan in plans[1:]) * 1000,
         "memory": min(plans[0]["memory"] for plans in rounds) / 1e6,
     }
+
+
+def _plan_ms(rounds: dict) -> float:
+    return min(plan["plan_ms"] for plans in rounds["Frazil"] for plan in plans[1:])
 
 
 def _speed_rows(best: dict) -> Iterator[list[str]]:

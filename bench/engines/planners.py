@@ -33,7 +33,11 @@ class FrazilPlanner(_Planner):
     def _count_files(self, condition: str) -> int:
         result = self._db.sql(f"EXPLAIN SELECT * FROM events WHERE {condition}")
         result.fetchall()
+        self._plan_ms = result.profile["plan_ms"]
         return result.profile["files_read"]
+
+    def plan(self, condition: str) -> dict:
+        return super().plan(condition) | {"plan_ms": self._plan_ms}
 
 
 class PyIcebergPlanner(_Planner):
