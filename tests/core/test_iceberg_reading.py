@@ -149,6 +149,27 @@ def test_added_files_are_read_by_the_name_mapping(db, catalog, tmp_path):
         db.sql("SELECT * FROM t").fetchall()
 
 
+def test_bounds_are_not_trusted_for_a_column_that_lost_its_mapped_name(db, catalog, tmp_path):
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "added.parquet")
+    table = catalog.create_table("tables.t", pa.schema({"a": pa.int64()}))
+    table.add_files([f"file://{tmp_path}/added.parquet"])
+    table.update_schema().rename_column("a", "b").commit()
+    table.update_schema().add_column("a", LongType()).commit()
+    register(db, table.metadata_location)
+    assert in_every_mode(db, "SELECT count(*) FROM t WHERE b = 1") == [(0,)]
+    assert in_every_mode(db, "SELECT count(*) FROM t WHERE b IS NULL") == [(1,)]
+
+
+def test_a_tables_files_are_never_taken_for_plain_parquet(db, catalog):
+    folder = local(create(catalog, pa.table({"id": [1]})).location())
+    with fails("42809", "part of a table"):
+        register(db, folder / "data")
+    for path in folder.glob("metadata/*.json"):
+        path.unlink()
+    with fails("58P01", folder / "metadata"):
+        register(db, folder)
+
+
 def test_a_moved_table_never_reads_its_old_place(db, catalog, tmp_path):
     table = create(catalog, pa.table({"id": [1, 2]}))
     metadata = Deleter(table.metadata_location).positions({data_files(table)[0]: [0]})

@@ -24,7 +24,7 @@ SAMPLES = {
     "numeric(38,10)": [Decimal("-1234567890123456789012345678.0123456789"), Decimal("1e-10")],
     "date": [date(1969, 12, 31), date(2024, 2, 29)],
     "time": [time(1, 2, 3, 4), time(0)],
-    "timestamp": [datetime(1969, 12, 31, 23, 59, 59, 1), datetime(2024, 2, 29, 12)],
+    "timestamp": [datetime(1969, 12, 30, 23, 59, 59, 500_000), datetime(2024, 2, 29, 12)],
     "timestamptz": [datetime(1970, 1, 1, tzinfo=UTC), datetime(2024, 2, 29, 12, tzinfo=UTC)],
     "string": ["é/../'\"" * 9, ""],
     "binary": [b"\xff" * 20, b"\0"],
@@ -74,11 +74,30 @@ def test_nested_types_and_history(db, format_version):
     first = {"id": 1, "s": {"a": 1, "B b": [UUID(int=7)]}, "m": [("k", [1])]}
     assert table.scan().to_arrow().sort_by("id").to_pylist()[::3] == [first, {"id": 4, "s": None, "m": None}]
     assert (table.format_version, table.properties) == (format_version, {"owner": "me"})
-    assert [s.summary["total-records"] for s in table.snapshots()] == ["1", "3", "4"]
-    assert [table.scan(snapshot_id=s.snapshot_id).count() for s in table.snapshots()] == [1, 3, 4]
+    assert [s.summary["total-records"] for s in table.snapshots()] == ["1", "4"]
+    assert [table.scan(snapshot_id=s.snapshot_id).count() for s in table.snapshots()] == [1, 4]
     assert (table.schema().find_field("id").required, table.schema().find_field("id").doc) == (True, "key")
     if format_version == 3:
-        assert ([s.first_row_id for s in table.snapshots()], table.metadata.next_row_id) == ([0, 1, 3], 4)
+        assert ([s.first_row_id for s in table.snapshots()], table.metadata.next_row_id) == ([0, 1], 4)
+
+
+@pytest.mark.parametrize(
+    "value", ["date 'infinity'", "timestamptz '-infinity'", "time '24:00'", "ARRAY[date 'infinity']"]
+)
+def test_times_that_iceberg_lacks_are_refused(db, value):
+    with fails("22008"):
+        db.sql(f"CREATE TABLE t AS SELECT {value} AS v")
+
+
+def test_a_far_date_can_be_a_partition(db):
+    db.sql("CREATE TABLE t PARTITIONED BY (d, ts) AS SELECT date '99999-01-01' AS d, timestamp '99999-01-01' AS ts")
+    assert in_every_mode(db, "SELECT year(d), year(ts) FROM t") == [(99999, 99999)]
+
+
+def test_a_transaction_writes_its_metadata_once(db):
+    db.sql("CREATE TABLE t (a int); BEGIN;" + "INSERT INTO t SELECT count(*) FROM t;" * 5 + "COMMIT")
+    assert sorted(as_pyiceberg(db).scan().to_arrow()["a"].to_pylist()) == [0, 1, 2, 3, 4]
+    assert sum(path.name.endswith(".metadata.json") for path in files_under(db)) == 2
 
 
 def test_create_table_as_takes_its_types_from_the_query(db):

@@ -99,6 +99,12 @@ def test_input_within_the_limits_runs(db):
         assert db.sql(sql).fetchall() == [(7,)]
 
 
+def test_with_queries_that_double_at_each_level_bind_quickly(db):
+    db.sql("CREATE TABLE t AS SELECT 1 AS n")
+    levels = "".join(f", c{n + 1} AS MATERIALIZED (SELECT n FROM c{n} UNION SELECT n FROM c{n})" for n in range(30))
+    assert db.sql(f"WITH c0 AS (SELECT n FROM t){levels} SELECT * FROM c30 WHERE n = 1").fetchall() == [(1,)]
+
+
 def test_views_that_double_at_each_level_are_refused(db):
     db.sql("CREATE VIEW v0 AS SELECT 1 AS n")
     with fails("54001"):

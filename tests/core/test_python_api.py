@@ -1,4 +1,6 @@
+import os
 import pickle
+import signal
 import threading
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -96,6 +98,16 @@ def test_another_thread_can_cancel(db):
     threading.Timer(0.3, db.cancel).start()
     with fails("57014"):
         db.sql(ENDLESS)
+    assert db.sql("SELECT 1").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "sql", [ENDLESS, "SELECT * FROM generate_series(1, 1000000000000) n WHERE n % 1000000000000 < 3000000"]
+)
+def test_ctrl_c_is_a_keyboard_interrupt(db, sql):
+    threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        db.sql(sql).to_arrow()
     assert db.sql("SELECT 1").fetchall() == [(1,)]
 
 

@@ -31,7 +31,7 @@ class Namespace:
 class Relation:
     namespace: Namespace
     name: str
-    id: str
+    key: str  # of the pointer to its record
     record: TableRecord | ViewRecord
 
     @property
@@ -86,7 +86,9 @@ class Catalog:
         blob = relation_id and self._get(self.keys.relation(relation_id))
         if not relation_id or not blob:
             return None
-        return Relation(namespace, name, relation_id, records.decode_relation(self.store.get_blob(blob)))
+        return Relation(
+            namespace, name, self.keys.relation(relation_id), records.decode_relation(self.store.get_blob(blob))
+        )
 
     def find_namespace(self, name: QualifiedName, catalog: str) -> Namespace | None:
         if len(name) > 2:
@@ -131,19 +133,20 @@ class Catalog:
         self._set(self.keys.namespace(namespace.catalog, namespace.name), None)
 
     def create(self, namespace: Namespace, name: str, record: TableRecord | ViewRecord) -> Relation:
-        relation = Relation(namespace, name, uuid.uuid4().hex, record)
-        self._set(self.keys.name(namespace.catalog, namespace.name, name), relation.id)
+        relation_id = uuid.uuid4().hex
+        relation = Relation(namespace, name, self.keys.relation(relation_id), record)
+        self._set(self.keys.name(namespace.catalog, namespace.name, name), relation_id)
         self.replace(relation, record)
         self.transaction.namespaces_used.append(self.keys.namespace(namespace.catalog, namespace.name))
         return relation
 
     def replace(self, relation: Relation, record: TableRecord | ViewRecord) -> None:
-        self._set(self.keys.relation(relation.id), self.store.put_blob(records.encode(record)))
+        self._set(relation.key, self.store.put_blob(records.encode(record)))
 
     def drop(self, relation: Relation) -> None:
         self._set(self.keys.name(relation.namespace.catalog, relation.namespace.name, relation.name), None)
-        self._set(self.keys.relation(relation.id), None)
-        self.transaction.appends.pop(self.keys.relation(relation.id), None)
+        self._set(relation.key, None)
+        self.transaction.appends.pop(relation.key, None)
 
     def _get(self, key: str) -> str | None:
         transaction = self.transaction

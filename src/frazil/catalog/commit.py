@@ -16,23 +16,14 @@ _ATTEMPTS = 200
 _LONGEST_WAIT = 0.5
 
 
-def stage_append(store: Store, tables: Tables, transaction: Transaction, key: str, append: Append) -> None:
-    """Make the new rows visible to the transaction itself."""
-    current = transaction.writes.get(key) or transaction.pins[key].value
-    assert current is not None
-    transaction.writes[key] = _appended(store, tables, current, [append], transaction.files)
-    transaction.appends.setdefault(key, []).append(append)
-
-
 def commit(store: Store, tables: Tables, transaction: Transaction, sleep: Callable[[float], None]) -> None:
     """After any exception, call `abandon`."""
-    if not transaction.writes:
+    if not transaction.writes and not transaction.appends:
         return
-    staged = {key: Pointer(transaction.pins[key].version, value) for key, value in transaction.writes.items()}
     for wait in _backoff():
         written: list[str] = []
         try:
-            changes = _rebased(store, tables, transaction, staged, written)
+            changes = _rebased(store, tables, transaction, written)
         finally:
             transaction.files += written
         # Until the store answers, the files may be a table's, whatever interrupts us.
@@ -50,20 +41,16 @@ def abandon(tables: Tables, transaction: Transaction) -> None:
     transaction.files = []
 
 
-def _rebased(
-    store: Store, tables: Tables, transaction: Transaction, staged: dict[str, Pointer], written: list[str]
-) -> dict[str, Pointer]:
+def _rebased(store: Store, tables: Tables, transaction: Transaction, written: list[str]) -> dict[str, Pointer]:
+    """A namespace in use gets a new version with the same value, which makes a concurrent DROP of it look again."""
     changes = {}
-    for key, now in store.read([*staged, *transaction.namespaces_used]).items():
-        if key in staged and staged[key].version == now.version:
-            changes[key] = staged[key]
-        elif now.value is not None and key in transaction.appends:
-            changes[key] = Pointer(now.version, _appended(store, tables, now.value, transaction.appends[key], written))
-        elif now.value is not None and key not in staged:
-            # A new version of the namespace makes a concurrent DROP NAMESPACE look again.
-            changes[key] = now
-        else:
+    for key, now in store.read([*transaction.writes, *transaction.appends, *transaction.namespaces_used]).items():
+        if now.version != transaction.pins[key].version if key in transaction.writes else now.value is None:
             raise _conflict()
+        value = transaction.writes.get(key, now.value)
+        if value and key in transaction.appends:
+            value = _appended(store, tables, value, transaction.appends[key], written)
+        changes[key] = Pointer(now.version, value)
     return changes
 
 

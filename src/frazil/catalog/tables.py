@@ -42,7 +42,23 @@ class Tables:
         if not found and not self.storage.stat(location) and not self.storage.walk(location):
             hint = "Give an Iceberg metadata file or folder, a Delta folder, or Parquet files."
             raise Error(State.UNDEFINED_FILE, f'there is no table at "{location}"', hint)
+        if not found and not self.storage.stat(location):
+            self._refuse_part_of_a_table(location)
         return found or TableRecord(format="parquet", location=self.portable(location))
+
+    def _refuse_part_of_a_table(self, folder: str) -> None:
+        """Read as plain Parquet, a table's files would bring back its deleted rows."""
+        if any(entry.location.endswith(".avro") for entry in self.storage.list(f"{folder}/metadata")):
+            raise Error(State.UNDEFINED_FILE, f'there is no Iceberg metadata file in "{folder}/metadata"')
+        table = folder
+        while (name := locations.name(table)) == "data" or "=" in name:
+            table = locations.parent(table)
+        try:
+            is_part = table != folder and self._format_of(table)
+        except Error:  # the credentials may reach no higher
+            return
+        if is_part:
+            raise Error(State.WRONG_OBJECT_TYPE, f'"{folder}" is part of a table', f'Register "{table}" instead.')
 
     def _format_of(self, folder: str) -> TableRecord | None:
         # Delta first: UniForm tables have both, and their Iceberg metadata may lag.
@@ -52,19 +68,21 @@ class Tables:
             return TableRecord(format="iceberg", location=self.portable(folder))
         return None
 
-    def open(self, table_id: str, record: TableRecord, transaction: Transaction, notices: list[str]) -> Snapshot:
+    def open(self, key: str, record: TableRecord, transaction: Transaction, notices: list[str]) -> Snapshot:
         location = self.location_of(record)
-        pinned = transaction.followed.get(table_id)
+        pinned = transaction.followed.get(key)
         if record.format == "parquet":
             return open_parquet(self.storage, location)
         if record.format == "delta":
             snapshot = open_delta(self.storage, location, None if pinned is None else int(pinned))
-            transaction.followed[table_id] = snapshot.id or 0
+            transaction.followed[key] = snapshot.id or 0
             return snapshot
         if location.endswith(_METADATA_FILES):
-            return open_iceberg(self.storage, location)
+            return open_iceberg(
+                self.storage, location, [append.manifest for append in transaction.appends.get(key, ())]
+            )
         if pinned is None:
             pinned, notice = current_metadata(self.storage, location)
-            transaction.followed[table_id] = pinned
+            transaction.followed[key] = pinned
             notices += [notice] if notice else []
         return open_iceberg(self.storage, str(pinned))

@@ -3,10 +3,12 @@
 import re
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import duckdb
 import msgspec
@@ -25,6 +27,8 @@ from frazil.sql.names import quote_text
 from frazil.sql.type_names import duckdb_type
 from frazil.sql.types import Column, Type
 from frazil.storage.store import Storage
+
+T = TypeVar("T")
 
 _BATCH_ROWS = 65_536
 _FAILURES = (duckdb.Error, pa.ArrowException, OSError, UnicodeDecodeError, RuntimeError)
@@ -49,7 +53,7 @@ class Run:
         self._damaged: str | None = None
         self._reader: pa.RecordBatchReader | None = None
         self._lock = threading.RLock()
-        self._closed = False
+        self._closed = self._interrupted = False
         self.is_working = False
         self._cursor = instance.database.cursor()
         instance.filesystem.mounts[self._mount.id] = self._mount
@@ -83,14 +87,14 @@ class Run:
                 ]
             if stored_as or [str(type_) for type_ in relation.types] != wanted:
                 relation = relation.project(", ".join(casts))
-            self._reader = relation.to_arrow_reader(_BATCH_ROWS)
+            self._reader = self._interruptibly(partial(relation.to_arrow_reader, _BATCH_ROWS))
             fields = zip(self._reader.schema, self._plan.columns, strict=True)
             return columns, pa.schema([field.with_name(name) for field, name in fields])
 
     def next_batch(self) -> pa.RecordBatch | None:
         with self._working(), suppress(StopIteration):
             assert self._reader is not None
-            return self._reader.read_next_batch().rename_columns(self._plan.columns)
+            return self._interruptibly(self._reader.read_next_batch).rename_columns(self._plan.columns)
         return None
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -101,8 +105,8 @@ class Run:
     def operators(self, analyze: bool) -> Any:
         """DuckDB's operator tree, as JSON. With `analyze` the query runs."""
         with self._working():
-            options = "ANALYZE, FORMAT JSON" if analyze else "FORMAT JSON"
-            return msgspec.json.decode(self._cursor.execute(f"EXPLAIN ({options}) {self._prepare()}").fetchall()[0][1])
+            explain = partial(self._fetch_all, f"EXPLAIN ({'ANALYZE, ' * analyze}FORMAT JSON) {self._prepare()}")
+            return msgspec.json.decode((self._interruptibly(explain) if analyze else explain())[0][1])
 
     def write_segment(self, path: str) -> int:
         """Store the rows in a new DuckDB file, and return how many there were."""
@@ -111,7 +115,8 @@ class Run:
             query = self._prepare()
             self._cursor.execute(f"ATTACH {quote_text(path)} AS {alias} (TYPE duckdb, STORAGE_VERSION 'latest')")
             try:
-                [(rows,)] = self._cursor.execute(f"CREATE TABLE {alias}.{SEGMENT_TABLE} AS {query}").fetchall()
+                create = f"CREATE TABLE {alias}.{SEGMENT_TABLE} AS {query}"
+                [(rows,)] = self._interruptibly(partial(self._fetch_all, create))
                 self._cursor.execute(f"CHECKPOINT {alias}")
             finally:
                 with self._instance.database.cursor() as uninterrupted:
@@ -131,6 +136,7 @@ class Run:
         return None
 
     def interrupt(self) -> None:
+        self._interrupted = True
         with suppress(duckdb.Error):
             self._cursor.interrupt()
 
@@ -170,6 +176,21 @@ class Run:
         self._cursor.execute(f"SET VARIABLE {name} = CAST($1 AS BIT)", [packed])
         return f"getvariable('{name}')"
 
+    def _interruptibly(self, fetch: Callable[[], T]) -> T:
+        """Signals reach only the main thread, and only between bytecodes, so it waits for another to do the work."""
+        if threading.current_thread() is not threading.main_thread():
+            return fetch()
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(fetch)
+            try:
+                return work.result()
+            finally:
+                if not work.done():
+                    self._control.cancel()
+
+    def _fetch_all(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._cursor.execute(sql).fetchall()
+
     def _prepare(self) -> str:
         if self._control.tracks_progress:
             self._cursor.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
@@ -191,13 +212,14 @@ class Run:
                 yield
             except _FAILURES as cause:
                 self._control.check()
-                if isinstance(cause.__cause__ or cause.__context__, KeyboardInterrupt):
-                    raise KeyboardInterrupt from None
-                raise self._mount.failure or self._diagnose(translate(cause), str(cause)) from None
+                error = translate(cause)
+                if error.sqlstate == State.QUERY_CANCELED and not self._interrupted:
+                    raise KeyboardInterrupt from None  # DuckDB saw the signal before Python did
+                raise self._mount.failure or self._diagnose(error) from None
             finally:
                 self.is_working = False
 
-    def _diagnose(self, error: Error, text: str) -> Error:
+    def _diagnose(self, error: Error) -> Error:
         """DuckDB seldom says which file it could not decode, so the ones just opened are read again, one by one."""
         if error.sqlstate not in MAY_BE_DAMAGE:
             return error
@@ -220,7 +242,7 @@ class Run:
     def _failure_of(self, table: str) -> Error | None:
         self._control.check()
         try:
-            self._cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {table}").fetchall()
+            self._fetch_all(f"SELECT max(hash(COLUMNS(*))) FROM {table}")
         except _FAILURES as cause:
             return translate(cause)
         return None

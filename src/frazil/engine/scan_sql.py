@@ -17,6 +17,13 @@ from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, St
 
 SEGMENT_TABLE = "data"
 ROW_NUMBER = "row_number"
+_FROM_TEXT: dict[Kind | None, str] = {
+    Kind.BINARY: "from_hex(text)",
+    Kind.FIXED: "from_hex(text)",
+    Kind.DATE: "make_date(CAST(text AS INTEGER))",
+    Kind.TIMESTAMP: "make_timestamp(CAST(text AS BIGINT))",
+    Kind.TIMESTAMPTZ: "make_timestamptz(CAST(text AS BIGINT))",
+}
 
 
 class Resources(Protocol):
@@ -92,18 +99,12 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
 
 
 def _per_file(values: Sequence[str | None], type_: Type) -> str:
-    def convert(text: str) -> str:
-        return (
-            f"from_hex({text})"
-            if kind_of(type_) in (Kind.BINARY, Kind.FIXED)
-            else f"CAST({text} AS {duckdb_type(type_)})"
-        )
-
+    value = _FROM_TEXT.get(kind_of(type_)) or f"CAST(text AS {duckdb_type(type_)})"
     # One JSON string parses far faster than a literal for each file.
     distinct = values[:1] if len(set(values)) == 1 else values
     texts = _from_json(distinct, "VARCHAR[]")
     index = "1" if len(distinct) == 1 else "CAST(s.file_index AS BIGINT) + 1"
-    return f"list_extract(list_transform({texts}, lambda text: {convert('text')}), {index})"
+    return f"list_extract(list_transform({texts}, lambda text: {value}), {index})"
 
 
 def _survives(row: str, deleted: bytes, rows: int, resources: Resources) -> str:

@@ -25,9 +25,14 @@ def parquet_source(files: Files) -> ParquetSource:
 
 
 def _texts(values: pa.Array) -> list[str | None]:
-    """As DuckDB casts them back to their type."""
+    """As `scan_sql` turns them back into their type."""
     if pa.types.is_binary(values.type) or pa.types.is_fixed_size_binary(values.type):
         return [None if value is None else value.hex() for value in values.to_pylist()]
+    # As numbers, since Arrow can't spell a year beyond 32767.
+    if pa.types.is_date(values.type):
+        values = values.view(pa.int32())
+    elif pa.types.is_timestamp(values.type) and values.type.unit == "us":
+        values = values.view(pa.int64())
     texts: list[str | None] = values.cast(pa.string()).to_pylist()
     return texts
 

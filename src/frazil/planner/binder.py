@@ -136,7 +136,7 @@ def _bind_select(context: Context, node: exp.Select, outer: Scope) -> BoundQuery
     _bind_grouping(context, node, scope, items)
     _bind_ordering(context, node, scope, items)
     if len(from_uses) == 1 and _only_counts(node, items):
-        from_uses[0].counted_by = node
+        from_uses[0].only_counted, node.meta["counts"] = True, uses_before
     aliases, transparent = Aliases(), _passes_filters(node, items)
     outputs = [
         Output(item.name, aliases.fresh(item.name), infer(item.value), origins_of(item.value) if transparent else ())

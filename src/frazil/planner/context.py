@@ -41,7 +41,7 @@ class Context:
     catalog_name: str
     search_path: Sequence[str]
     binder: Callable[["Context", exp.Expr, Scope], BoundQuery]
-    views: tuple[str, ...] = ()  # ids of the views being expanded
+    views: tuple[str, ...] = ()  # keys of the views being expanded
 
     def bind_query(self, tree: exp.Expr, outer: Scope) -> BoundQuery:
         return self.binder(self, tree, outer)

@@ -46,12 +46,9 @@ class Planner:
     def plan(self, tree: exp.Expr, script: str) -> Planned:
         query, pins = self._bind(tree, script)
         comparisons = Comparisons(self.evaluate, self.environment.timezone)
-        reports = []
-        for use in pins.uses:
-            report = self.scans.plan(use, predicate_for(use, comparisons) if self.pruning else OPAQUE)
-            if report.counted is not None and use.counted_by:
-                _add_to_counts(use.counted_by, report.counted)
-            reports.append(report)
+        predicates = (predicate_for(use, comparisons) if self.pruning else OPAQUE for use in pins.uses)
+        reports = list(map(self.scans.plan, pins.uses, predicates))
+        _add_counted_rows(query.tree, reports)
         return Planned(self._emit(query, [report.scan for report in reports]), reports, pins.notices)
 
     def shape(self, tree: exp.Expr, script: str) -> tuple[Column, ...]:
@@ -84,10 +81,17 @@ class Planner:
         return Plan(sql, tuple(output.name for output in query.outputs), self.environment.timezone)
 
 
-def _add_to_counts(select: exp.Select, rows: int) -> None:
-    """count(*) -> count(*) + rows, over an empty scan: the rest of the query is still checked and run."""
-    for item in select.expressions:
-        item.set("this", exp.Add(this=item.this, expression=nodes.cast(exp.Literal.number(rows), LONG)))
+def _add_counted_rows(tree: exp.Expr, reports: Sequence[ScanReport]) -> None:
+    """count(*) -> count(*) + rows, over an empty scan: the rest of the query is still checked and run.
+
+    The SELECTs are searched for, because one that stands in an aliased item may have been copied.
+    """
+    if not any(report.counted for report in reports):
+        return
+    for select in list(tree.find_all(exp.Select)):
+        if "counts" in select.meta and (rows := reports[select.meta["counts"]].counted):
+            for item in select.expressions:
+                item.set("this", exp.Add(this=item.this, expression=nodes.cast(exp.Literal.number(rows), LONG)))
 
 
 def _generate(tree: exp.Expr) -> str:
@@ -95,3 +99,6 @@ def _generate(tree: exp.Expr) -> str:
         return _DUCKDB.generator(unsupported_level=ErrorLevel.IMMEDIATE, comments=False).generate(tree, copy=False)
     except SqlglotError as error:
         raise Error(State.FEATURE_NOT_SUPPORTED, str(error)) from None
+    except (AttributeError, TypeError):
+        # How sqlglot's translations fail on a call with too few arguments.
+        raise Error(State.UNDEFINED_FUNCTION, "a function is called with the wrong arguments", position=1) from None

@@ -83,16 +83,15 @@ def _as_range(
     context: Context, query: BoundQuery | Cte, path: tuple[str, ...], alias: exp.Expr | None, before: Scope
 ) -> tuple[exp.Expr, Scope]:
     path, emitted = _path_and_alias(context, path, alias)
-    through = (query,) if isinstance(query, Cte) else ()
+
+    def origins(output: Output) -> tuple[Origin, ...]:
+        if not isinstance(query, Cte):
+            return output.origins
+        # Those of a second mention could never be used, and would double with each WITH query that reads one twice.
+        return tuple(replace(o, through=(*o.through, query)) for o in output.origins if query.references == 1)
+
     variables = [
-        Variable(
-            output.name,
-            partial(nodes.column, emitted, output.alias),
-            output.type,
-            tuple(replace(origin, through=origin.through + through) for origin in output.origins)
-            if through
-            else output.origins,
-        )
+        Variable(output.name, partial(nodes.column, emitted, output.alias), output.type, origins(output))
         for output in renamed(query.outputs, alias)
     ]
     node = exp.Table(this=nodes.identifier(query.alias)) if isinstance(query, Cte) else exp.Subquery(this=query.tree)
@@ -127,7 +126,7 @@ def _bind_table(
 ) -> tuple[exp.Expr, Scope]:
     pins, name = context.pins, relation.full_name
     if name not in pins.snapshots:
-        pins.snapshots[name] = pins.tables.open(relation.id, record, pins.catalog.transaction, pins.notices)
+        pins.snapshots[name] = pins.tables.open(relation.key, record, pins.catalog.transaction, pins.notices)
     use = TableUse(name, pins.snapshots[name])
     path, emitted = _path_and_alias(context, path, alias)
     column_aliases = Aliases()
@@ -146,11 +145,11 @@ def _bind_table(
 
 
 def expand_view(context: Context, relation: Relation, view: ViewRecord, position: int | None) -> BoundQuery:
-    if relation.id in context.views:
+    if relation.key in context.views:
         raise Error(State.INVALID_OBJECT_DEFINITION, f'view "{relation.name}" refers to itself')
     if len(context.views) >= MAX_VIEW_DEPTH:
         raise Error(State.STATEMENT_TOO_COMPLEX, f"views are nested more than {MAX_VIEW_DEPTH} deep")
-    views = (*context.views, relation.id)
+    views = (*context.views, relation.key)
     inner = replace(context, script=view.sql, catalog_name=view.catalog, search_path=view.search_path, views=views)
     try:
         query = inner.bind_query(parse_query(split(view.sql)[0]).tree, Scope())

@@ -49,7 +49,7 @@ class Scans:
         selection = use.snapshot.select(predicate)
         self.control.check()
         groups = selection.groups
-        countable = use.counted_by is not None and selection.all_rows_pass and all(g.rows.min() >= 0 for g in groups)
+        countable = use.only_counted and selection.all_rows_pass and all(g.rows.min() >= 0 for g in groups)
         if countable and not any(group.deletes for group in groups):
             return self._counted(use, selection, sum(int(group.rows.sum()) for group in groups))
         sources = [parquet_source(group) for group in groups]

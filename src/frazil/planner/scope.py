@@ -21,7 +21,7 @@ class TableUse:
     snapshot: Snapshot
     columns: dict[int, str] = field(default_factory=dict)  # field id -> name in the emitted SQL, for the fields used
     filters: list["Filter"] = field(default_factory=list)
-    counted_by: exp.Select | None = None  # a SELECT that wants nothing of it but count(*)
+    only_counted: bool = False  # its SELECT wants nothing of it but count(*)
 
 
 @dataclass(eq=False, slots=True)

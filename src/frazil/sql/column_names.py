@@ -13,7 +13,6 @@ _SYNTAX: dict[type[exp.Expr], str] = {
     exp.AtTimeZone: "timezone",
     exp.Exists: "exists",
     exp.GroupConcat: "string_agg",
-    exp.JSONArrayAgg: "json_agg",
     exp.StrPosition: "position",
     exp.Tuple: "row",
 }

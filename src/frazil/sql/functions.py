@@ -3,7 +3,7 @@
 _BY_TOPIC = {
     "aggregates": """
         any_value approx_count_distinct approx_quantile arg_max arg_min array_agg avg bit_and bit_or bit_xor bool_and
-        bool_or corr count count_if covar_pop covar_samp every grouping json_agg max max_by median min min_by mode
+        bool_or corr count count_if covar_pop covar_samp every grouping max max_by median min min_by mode
         percentile_cont percentile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx
         regr_sxy regr_syy stddev stddev_pop stddev_samp string_agg sum var_pop var_samp variance
     """,
@@ -41,7 +41,8 @@ _BY_TOPIC = {
 
 # Renamed before parsing, because sqlglot would translate them wrongly. A rewrite or a macro stands behind `frazil_`.
 PARSED_AS = {"every": "bool_and", "transaction_timestamp": "now"} | {
-    name: f"frazil_{name}" for name in ("date_part", "octet_length", "to_char", "to_date", "to_hex", "to_timestamp")
+    name: f"frazil_{name}"
+    for name in ("date_bin", "date_part", "div", "octet_length", "to_char", "to_date", "to_hex", "to_timestamp")
 }
 
 FUNCTION_NAMES = frozenset(name for names in _BY_TOPIC.values() for name in names.split())

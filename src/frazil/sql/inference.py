@@ -6,7 +6,14 @@ from frazil.sql.types import BOOLEAN, INT, INTEGERS, LONG, Kind, ListType, Primi
 
 _BY_WIDTH = (Kind.SMALLINT, Kind.INT, Kind.LONG)
 _LONGS = (exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank, exp.CountIf)
-_SAME_AS_OPERAND = (exp.Paren, exp.Alias, exp.Neg, exp.Abs, exp.Min, exp.Max, exp.Window, exp.Filter, exp.Lag, exp.Lead)
+_INTS = (exp.Length, exp.StrPosition, exp.Ascii, exp.Unicode, exp.ArraySize, exp.Ntile)
+_SAME_AS_OPERAND = (
+    *(exp.Paren, exp.Alias, exp.Neg, exp.BitwiseNot, exp.Abs, exp.Nullif, exp.Window, exp.Filter, exp.Min, exp.Max),
+    *(exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue),
+)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseXor)
+_INTERVAL = Primitive(Kind.INTERVAL)
+_TIMES = (Kind.DATE, Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ)
 _MAX_DEPTH = 50
 
 
@@ -22,17 +29,23 @@ def infer(node: exp.Expr, depth: int = 0) -> Type | None:
         return INT if int(node.name) < 2**31 else LONG
     if isinstance(node, _LONGS):
         return LONG
-    if isinstance(node, exp.Length | exp.StrPosition):
+    if isinstance(node, _INTS):
         return INT
+    if isinstance(node, exp.Interval):
+        return _INTERVAL
     if isinstance(node, exp.Predicate | exp.Connector | exp.Not | exp.Boolean):
         return BOOLEAN
     if isinstance(node, _SAME_AS_OPERAND):
         return infer(node.this, depth + 1)
     if isinstance(node, exp.Sum):
         return LONG if kind_of(summand_type(node, depth + 1)) in (Kind.SMALLINT, Kind.INT) else None
-    if isinstance(node, exp.Dot | exp.Explode):
+    if isinstance(node, exp.Dot | exp.Explode | exp.Bracket):
         return _part_of(infer(node.this, depth + 1), node)
-    return _common_integer([infer(part, depth + 1) for part in _operands(node) if not isinstance(part, exp.Null)])
+    types = [infer(part, depth + 1) for part in _operands(node) if not isinstance(part, exp.Null)]
+    kinds = set(map(kind_of, types))
+    if isinstance(node, exp.Sub) and len(types) == 2 and kinds.issubset(_TIMES):
+        return INT if kinds == {Kind.DATE} else _INTERVAL
+    return _INTERVAL if kinds == {Kind.INTERVAL} else _common_integer(types)
 
 
 def summand_type(total: exp.Expr, depth: int = 0) -> Type | None:
@@ -43,14 +56,19 @@ def summand_type(total: exp.Expr, depth: int = 0) -> Type | None:
 def _part_of(whole: Type | None, node: exp.Expr) -> Type | None:
     if isinstance(whole, StructType) and isinstance(node, exp.Dot):
         return next((field.type for field in whole.fields if field.name.lower() == node.name.lower()), None)
-    return whole.element.type if isinstance(whole, ListType) and isinstance(node, exp.Explode) else None
+    is_slice = isinstance(node, exp.Bracket) and isinstance(node.expressions[0], exp.Slice)
+    return (
+        whole.element.type if isinstance(whole, ListType) and not is_slice and not isinstance(node, exp.Dot) else None
+    )
 
 
 def _operands(node: exp.Expr) -> list[exp.Expr]:
-    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Mod):
+    if isinstance(node, _ARITHMETIC):
         return [node.this, node.expression]
     if isinstance(node, exp.Coalesce | exp.Greatest | exp.Least):
         return [node.this, *node.expressions]
+    if isinstance(node, exp.If):
+        return [node.args["true"], node.args.get("false") or exp.Null()]
     if isinstance(node, exp.Case):
         return [branch.args["true"] for branch in node.args["ifs"]] + [node.args.get("default") or exp.Null()]
     return []

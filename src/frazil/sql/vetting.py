@@ -17,7 +17,7 @@ _ALLOWED = frozenset(
         BitwiseLeftShift BitwiseNot BitwiseOr BitwiseRightShift BitwiseXor Boolean Bracket ByteString Case Cast Coalesce
         Cube CurrentCatalog CurrentDate CurrentSchema CurrentTimestamp CurrentUser DPipe Distinct Div Dot EQ Escape
         Exists Extract Filter GT GTE GroupConcat GroupingSets ILike Identifier If IgnoreNulls In IntDiv Interval Is
-        JSONArrayAgg JSONExtract JSONExtractScalar JSONPath JSONPathKey JSONPathRoot
+        JSONExtract JSONExtractScalar JSONPath JSONPathKey JSONPathRoot
         JSONPathSubscript LT LTE Like Literal Localtimestamp Mod Mul NEQ Neg Not Null NullSafeEQ NullSafeNEQ Or Order
         Ordered Paren Pow PropertyEQ RawString RegexpILike RegexpLike RespectNulls Rollup SessionUser SimilarTo Slice
         StrPosition Struct Sub TryCast Tuple Var Where Window WindowSpec WithinGroup

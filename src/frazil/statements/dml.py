@@ -6,7 +6,6 @@ from contextlib import closing
 from sqlglot import exp
 
 from frazil.catalog.catalog import Relation
-from frazil.catalog.commit import stage_append
 from frazil.catalog.records import TableRecord
 from frazil.errors import Error, State, unsupported
 from frazil.formats.iceberg.append import write_manifest
@@ -64,8 +63,9 @@ def append_rows(
     with closing(Rows(context, tree, source, [field.type for field in targets])) as rows:
         files = TableWriter(tables.storage, metadata, transaction.files).write(rows, targets)
     if files:
-        append = write_manifest(tables.storage, metadata, files, transaction.files)
-        stage_append(context.lake.store, tables, transaction, context.catalog.keys.relation(relation.id), append)
+        earlier = transaction.appends.get(relation.key, [])
+        append = write_manifest(tables.storage, metadata, files, earlier, transaction.files)
+        transaction.appends[relation.key] = [*earlier, append]
     outcome = Outcome(command, rows.notices, rows.row_count)
     outcome.profile = rows.profile
     return outcome

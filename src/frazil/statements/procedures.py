@@ -26,7 +26,7 @@ def _register_table(context: Context, table: str, location: str) -> Outcome:
     record = tables.recognize(location)
     relation = context.catalog.create(namespace, name[-1].text, record)
     outcome = Outcome("CALL")
-    tables.open(relation.id, record, context.transaction, outcome.notices)  # refuses what can't be read
+    tables.open(relation.key, record, context.transaction, outcome.notices)  # refuses what can't be read
     return outcome
 
 
@@ -35,7 +35,7 @@ def _warm(context: Context, table: str) -> Outcome:
     if not isinstance(relation.record, TableRecord):
         raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is a view', "Warm the tables that it reads.")
     outcome = Outcome("CALL")
-    snapshot = context.lake.tables.open(relation.id, relation.record, context.transaction, outcome.notices)
+    snapshot = context.lake.tables.open(relation.key, relation.record, context.transaction, outcome.notices)
     built = context.lake.hot.warm(snapshot, context.lake.engine, context.control)
     if built.hot_files < built.files:
         outcome.notices.append(f"only {built.hot_files} of {built.files} files fit in hot_tier_size")

@@ -59,7 +59,7 @@ def show_relation(context: Context, statement: ast.ShowRelation) -> Outcome:
     if isinstance(relation.record, ViewRecord):
         return _show_view(context, statement, relation, relation.record)
     outcome, tables = Outcome("SHOW"), context.lake.tables
-    snapshot = tables.open(relation.id, relation.record, context.transaction, outcome.notices)
+    snapshot = tables.open(relation.key, relation.record, context.transaction, outcome.notices)
     location = tables.location_of(relation.record)
     if statement.what == "columns":
         return outcome.with_rows(

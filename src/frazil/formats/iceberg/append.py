@@ -4,9 +4,11 @@ import secrets
 import time
 import uuid
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from frazil.formats.iceberg.avro import write_avro
 from frazil.formats.iceberg.avro_schemas import avro_name, decimal_size, manifest_list_schema, manifest_schema
@@ -31,8 +33,11 @@ class Append(msgspec.Struct, frozen=True):
     bytes_added: int
 
 
-def write_manifest(storage: Storage, metadata: Metadata, files: Sequence[WrittenFile], written: list[str]) -> Append:
-    snapshot_id = secrets.randbits(62) + 1
+def write_manifest(
+    storage: Storage, metadata: Metadata, files: Sequence[WrittenFile], earlier: Sequence[Append], written: list[str]
+) -> Append:
+    """It will be in one snapshot with the `earlier` appends of its transaction."""
+    snapshot_id = earlier[0].manifest.added_snapshot_id if earlier else secrets.randbits(62) + 1
     parts = metadata.partition_types()
     entries = []
     for file in files:
@@ -82,40 +87,40 @@ def _summary(values: list[Any], type_: Primitive) -> FieldSummary:
 
 
 def write_appends(storage: Storage, base: Metadata, appends: Sequence[Append], written: list[str]) -> str:
-    """Write the metadata of `base` with a snapshot for each append, and return its location."""
-    json = dict(base.json)
-    parent, manifests = base.snapshot, list(load_manifest_list(storage, base).manifests)
+    """Write the metadata of `base` with one more snapshot, and return its location."""
+    json, parent = base.json, base.snapshot
+    sequence, snapshot_id = json["last-sequence-number"] + 1, appends[0].manifest.added_snapshot_id
+    row_ids = list(accumulate((a.manifest.added_rows_count or 0 for a in appends), initial=json.get("next-row-id", 0)))
+    manifests = [
+        replace(append.manifest, sequence_number=sequence, min_sequence_number=sequence, first_row_id=first_row_id)
+        for append, first_row_id in zip(appends, row_ids, strict=False)
+    ]
+    manifests += load_manifest_list(storage, base).manifests
+    snapshot: dict[str, Any] = {"snapshot-id": snapshot_id, "sequence-number": sequence}
+    if parent:
+        snapshot["parent-snapshot-id"] = parent["snapshot-id"]
+    if base.format_version >= 3:
+        snapshot |= {"first-row-id": row_ids[0], "added-rows": row_ids[-1] - row_ids[0]}
+        json = json | {"next-row-id": row_ids[-1]}
     # Time travel reads the snapshot log in order, so it must not run backwards with the clock.
     now = max(time.time_ns() // 10**6, json["last-updated-ms"])
-    for append in appends:
-        sequence, snapshot_id = json["last-sequence-number"] + 1, append.manifest.added_snapshot_id
-        first_row_id, rows = json.get("next-row-id"), append.manifest.added_rows_count
-        numbers = {"sequence_number": sequence, "min_sequence_number": sequence, "first_row_id": first_row_id}
-        manifests.insert(0, msgspec.structs.replace(append.manifest, **numbers))
-        snapshot: dict[str, Any] = {"snapshot-id": snapshot_id, "sequence-number": sequence}
-        if parent:
-            snapshot["parent-snapshot-id"] = parent["snapshot-id"]
-        if first_row_id is not None:
-            snapshot["first-row-id"] = first_row_id
-            json["next-row-id"] = first_row_id + rows
-        parent = snapshot | {
-            "manifest-list": _write_manifest_list(storage, base, snapshot, manifests, written),
-            "timestamp-ms": now,
-            "schema-id": json["current-schema-id"],
-            "summary": _snapshot_summary(append, parent["summary"] if parent else {}),
-            **({} if first_row_id is None else {"added-rows": rows}),
-        }
-        json |= {
-            "last-sequence-number": sequence,
-            "current-snapshot-id": snapshot_id,
-            "snapshots": [*json["snapshots"], parent],
-            "snapshot-log": [*json["snapshot-log"], {"snapshot-id": snapshot_id, "timestamp-ms": now}],
-            "refs": json["refs"] | {"main": {"snapshot-id": snapshot_id, "type": "branch"}},
-        }
+    snapshot |= {
+        "manifest-list": _write_manifest_list(storage, base, snapshot, manifests, written),
+        "timestamp-ms": now,
+        "schema-id": json["current-schema-id"],
+        "summary": _snapshot_summary(appends, parent["summary"] if parent else {}),
+    }
     name = locations.name(base.location)
-    previous = {"metadata-file": f"{base.root}/metadata/{name}", "timestamp-ms": base.json["last-updated-ms"]}
-    log = [*json["metadata-log"], previous][-check_properties(base.properties).previous_versions :]
-    json |= {"last-updated-ms": now, "metadata-log": log}
+    previous = {"metadata-file": f"{base.root}/metadata/{name}", "timestamp-ms": json["last-updated-ms"]}
+    json = json | {
+        "last-sequence-number": sequence,
+        "last-updated-ms": now,
+        "current-snapshot-id": snapshot_id,
+        "snapshots": [*json["snapshots"], snapshot],
+        "refs": json["refs"] | {"main": {"snapshot-id": snapshot_id, "type": "branch"}},
+        "snapshot-log": [*json["snapshot-log"], {"snapshot-id": snapshot_id, "timestamp-ms": now}],
+        "metadata-log": [*json["metadata-log"], previous][-check_properties(base.properties).previous_versions :],
+    }
     return write_metadata(storage, base.relocation.actual, int(name.partition("-")[0]) + 1, json, written).location
 
 
@@ -130,11 +135,11 @@ def _write_manifest_list(
     return path
 
 
-def _snapshot_summary(append: Append, before: dict[str, str]) -> dict[str, str]:
+def _snapshot_summary(appends: Sequence[Append], before: dict[str, str]) -> dict[str, str]:
     added = {
-        "data-files": append.manifest.added_files_count or 0,
-        "records": append.manifest.added_rows_count or 0,
-        "files-size": append.bytes_added,
+        "data-files": sum(append.manifest.added_files_count or 0 for append in appends),
+        "records": sum(append.manifest.added_rows_count or 0 for append in appends),
+        "files-size": sum(append.bytes_added for append in appends),
     }
     totals = added | {"delete-files": 0, "position-deletes": 0, "equality-deletes": 0}
     return (

@@ -28,6 +28,13 @@ def name_mapping(metadata: Metadata) -> list[MappedField] | None:
         raise corrupt(metadata.location, f"its name mapping is invalid: {error}") from None
 
 
+def faithfully_mapped(metadata: Metadata, mapping: Sequence[MappedField]) -> set[int | None]:
+    """The columns whose statistics describe what is read. One that lost a name to another column may read as NULL."""
+    ids = {name: mapped.field_id for mapped in mapping for name in mapped.names}
+    past = (field for schema in metadata.json.get("schemas") or () for field in schema["fields"])
+    return set(ids.values()) - {field["id"] for field in past if ids.get(field["name"], field["id"]) != field["id"]}
+
+
 def split_by_layout(storage: Storage, files: Files, mapping: Sequence[MappedField]) -> list[Files]:
     """Only a file's footer tells whether it has ids, and which of a field's names it uses."""
 

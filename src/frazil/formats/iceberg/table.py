@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from frazil.formats.iceberg.deletes import DeleteIndex
 from frazil.formats.iceberg.manifest import load_manifests
-from frazil.formats.iceberg.manifest_list import DATA, DELETES, ManifestList, load_manifest_list
+from frazil.formats.iceberg.manifest_list import DATA, DELETES, ManifestFile, ManifestList, load_manifest_list
 from frazil.formats.iceberg.metadata import Metadata, load_metadata
-from frazil.formats.iceberg.name_mapping import name_mapping, split_by_layout
+from frazil.formats.iceberg.name_mapping import faithfully_mapped, name_mapping, split_by_layout
 from frazil.formats.predicate import OPAQUE, And, Opaque, Or, Predicate
 from frazil.formats.pruning import Match, evaluate
 from frazil.formats.snapshot import Files, Selection, merge
@@ -19,8 +20,9 @@ _BYTES_PER_DELETE_FILE = 512
 
 
 class IcebergSnapshot:
-    def __init__(self, storage: Storage, metadata: Metadata) -> None:
-        self._storage = storage
+    def __init__(self, storage: Storage, metadata: Metadata, pending: Sequence[ManifestFile] = ()) -> None:
+        """`pending` are the manifests that the reading transaction has appended, and not yet committed."""
+        self._storage, self._pending = storage, pending
         self.metadata = metadata
 
     @property
@@ -46,9 +48,12 @@ class IcebergSnapshot:
     def select(self, predicate: Predicate) -> Selection:
         storage, metadata = self._storage, self.metadata
         if (mapping := name_mapping(metadata)) is not None:
-            # A column that the mapping leaves out reads as NULL, whatever its statistics say.
-            predicate = _only_on({mapped.field_id for mapped in mapping}, predicate)
+            predicate = _only_on(faithfully_mapped(metadata, mapping), predicate)
         listing = load_manifest_list(storage, metadata)
+        if self._pending:
+            sequence = metadata.json["last-sequence-number"] + 1
+            pending = (replace(manifest, sequence_number=sequence) for manifest in self._pending)
+            listing = ManifestList([*pending, *listing.manifests], metadata)
         manifests = load_manifests(storage, metadata, listing.select(DATA, predicate))
         deletes = self._delete_index(listing, predicate)
         groups, all_rows_pass = [], True
@@ -95,5 +100,5 @@ def _only_on(field_ids: Collection[int | None], predicate: Predicate) -> Predica
     return predicate if isinstance(predicate, Opaque) or predicate.field.id in field_ids else OPAQUE
 
 
-def open_iceberg(storage: Storage, metadata_location: str) -> IcebergSnapshot:
-    return IcebergSnapshot(storage, load_metadata(storage, metadata_location))
+def open_iceberg(storage: Storage, metadata_location: str, pending: Sequence[ManifestFile] = ()) -> IcebergSnapshot:
+    return IcebergSnapshot(storage, load_metadata(storage, metadata_location), pending)

@@ -17,6 +17,7 @@ _BYTES = frozenset({Kind.STRING, Kind.BINARY, Kind.UUID, Kind.FIXED})
 _DATED = frozenset({Kind.DATE, *TICKS_PER_DAY})
 _TRUNCATABLE = frozenset({Kind.INT, Kind.LONG, Kind.DECIMAL, Kind.STRING, Kind.BINARY})
 _HASHABLE = _DATED | _TRUNCATABLE | {Kind.TIME, Kind.UUID, Kind.FIXED}
+_UNITS = {"year": "datetime64[Y]", "month": "datetime64[M]", "day": "datetime64[D]", "hour": "datetime64[h]"}
 _SOURCES = {
     "identity": _HASHABLE | {Kind.BOOLEAN, Kind.FLOAT, Kind.DOUBLE},
     "bucket": _HASHABLE,
@@ -59,10 +60,20 @@ class Transform:
     def apply(self, values: pa.Array) -> pa.Array:
         if self.name == "identity":
             return values
+        if not self.width:
+            return self._time_units(values)
         from pyiceberg_core import transform  # slow to load, and most queries never need it
 
-        function = getattr(transform, self.name)
-        return function(values, self.width) if self.width else function(values)
+        return getattr(transform, self.name)(values, self.width)
+
+    def _time_units(self, values: pa.Array) -> pa.Array:
+        """Not left to pyiceberg-core, whose `day` is one too high in the last second of a day before 1970."""
+        is_date = pa.types.is_date(values.type)
+        ticks = (values.view(pa.int32()) if is_date else values).cast(pa.int64()).fill_null(0).to_numpy()
+        times = ticks.astype("datetime64[D]" if is_date else f"datetime64[{values.type.unit}]")
+        units = times.astype(_UNITS[self.name]).astype(np.int64)
+        result = pa.array(units, mask=values.is_null().to_numpy(zero_copy_only=False)).cast(pa.int32())
+        return result.view(pa.date32()) if self.name == "day" else result
 
     def source_bounds(self, partition: Bounds, source: Primitive) -> Bounds:
         """Bounds on the source column, given bounds on the partition value. NULL, and only NULL, maps to NULL."""
@@ -100,7 +111,7 @@ class Transform:
         if self.name == "hour":
             ticks //= 24
         elif self.name != "day":
-            units = units.astype(f"datetime64[{self.name[0].upper()}]").astype("datetime64[D]").astype(np.int64)
+            units = units.astype(_UNITS[self.name]).astype("datetime64[D]").astype(np.int64)
         return units * ticks, abs(units) < np.iinfo(np.int64).max // ticks
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from frazil.errors import Error, State
 from frazil.formats.iceberg.data_file import DataFileWriter, arrow_field
 from frazil.formats.iceberg.metadata import Metadata
 from frazil.formats.iceberg.properties import check_properties
 from frazil.formats.pruning import comparable
-from frazil.sql.types import Field, Kind, Primitive
+from frazil.sql.types import TICKS_PER_DAY, Field, Kind, Primitive
 from frazil.storage.store import Storage
 
 _BUFFER_BYTES = 128 * 1024**2
@@ -72,6 +73,7 @@ class TableWriter:
                 raise Error(
                     State.NOT_NULL_VIOLATION, f'null value in column "{column.name}" violates not-null constraint'
                 )
+            _require_storable(values, column.name)
             arrays.append(values.cast(column.type))
         return pa.table(arrays, schema=self._schema)
 
@@ -132,6 +134,18 @@ class TableWriter:
             path, file = self._open[key]
             self._files.append(WrittenFile(self._partitions[key].values, file.finish() | {"file_path": path}))
             del self._open[key]
+
+
+def _require_storable(values: pa.Array, column: str) -> None:
+    """DuckDB has 'infinity' and 24:00. Iceberg does not, and other engines would choke on them."""
+    if isinstance(values, pa.StructArray | pa.ListArray):
+        for part in values.flatten() if isinstance(values, pa.StructArray) else [values.values]:
+            _require_storable(part, column)
+    elif pa.types.is_temporal(values.type):
+        extremes = pc.min_max(values)
+        limit = TICKS_PER_DAY[Kind.TIMESTAMP] if pa.types.is_time(values.type) else 2 ** (values.type.bit_width - 1) - 1
+        if any(abs(extreme.value or 0) >= limit for extreme in extremes.values()):
+            raise Error(State.DATETIME_FIELD_OVERFLOW, f'column "{column}" can\'t hold infinity or the time 24:00')
 
 
 def _stored(values: pa.Array, type_: Primitive) -> list[Any]:

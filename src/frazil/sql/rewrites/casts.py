@@ -8,13 +8,14 @@ import re
 
 from sqlglot import exp
 
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
 from frazil.sql.array_literals import parse_array
 from frazil.sql.environment import Environment
 from frazil.sql.inference import infer
+from frazil.sql.names import position_of
 from frazil.sql.nodes import call, cast, typed
 from frazil.sql.parameters import literal
-from frazil.sql.types import INTEGERS, MAX_PRECISION, Kind, ListType, Primitive, Type, kind_of
+from frazil.sql.types import INTEGERS, MAX_PRECISION, TICKS_PER_DAY, Kind, ListType, Primitive, Type, kind_of
 
 
 def convert(node: exp.Cast, environment: Environment) -> exp.Expr:
@@ -24,6 +25,8 @@ def convert(node: exp.Cast, environment: Environment) -> exp.Expr:
     operand, parameters = node.this, written.expressions
     if written.this is exp.DataType.Type.DECIMAL and not parameters:
         target = _own_digits(operand) or target
+    if kind_of(target) in (Kind.TIME, *TICKS_PER_DAY) and parameters and parameters[0].name != "6":
+        raise unsupported("a cast that rounds seconds", "Use date_trunc.", position_of(operand))
     converted = cast(from_literal(operand, target), target)
     if isinstance(node, exp.TryCast):
         converted = typed(exp.TryCast(this=converted.this, to=converted.args["to"], safe=True), target)

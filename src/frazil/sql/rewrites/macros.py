@@ -6,6 +6,8 @@ MACROS = (
         WHEN 'millisecond' THEN date_part('microsecond', x) / 1e3
         ELSE date_part(field, x)
     END""",
+    "frazil_date_bin(stride, x, origin) AS time_bucket(stride::INTERVAL, x, cast_to_type(origin, x))",
+    "frazil_div(a, b) AS (a - a % b) / b",
     "frazil_octet_length(x BLOB) AS octet_length(x), (x VARCHAR) AS strlen(x)",
     "frazil_to_hex(x) AS lower(to_hex(x))",
     """frazil_substring(s, start) AS CASE WHEN start IS NOT NULL THEN substring(s, greatest(start, 1)) END,

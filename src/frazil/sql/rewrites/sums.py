@@ -1,7 +1,6 @@
 """sum(int)  ->  CAST(sum(int) AS BIGINT)          sum(other)  ->  (sum(other) * CAST(1 AS DECIMAL(1,0)))
 
 DuckDB sums all integers to a HUGEINT, which divides as an integer. In PostgreSQL a sum of bigints is numeric.
-The factor makes a HUGEINT a decimal, and leaves every other type of sum as it is.
 """
 
 from sqlglot import exp
@@ -9,7 +8,8 @@ from sqlglot import exp
 from frazil.sql.environment import Environment
 from frazil.sql.inference import summand_type
 from frazil.sql.nodes import cast
-from frazil.sql.types import LONG, Kind, Primitive, kind_of
+from frazil.sql.rewrites.rounding import never_integer
+from frazil.sql.types import LONG, Kind, kind_of
 
 _WRAPPERS = (exp.Filter, exp.Window)
 
@@ -24,6 +24,4 @@ def widen(node: exp.Expr, environment: Environment) -> exp.Expr:
     kind = kind_of(summand_type(total))
     if kind in (Kind.SMALLINT, Kind.INT):
         return cast(node, LONG)
-    if kind not in (None, Kind.LONG):
-        return node
-    return exp.Paren(this=exp.Mul(this=node, expression=cast(exp.Literal.number(1), Primitive(Kind.DECIMAL, 1))))
+    return never_integer(node, environment) if kind in (None, Kind.LONG) else node
