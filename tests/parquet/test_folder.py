@@ -129,7 +129,7 @@ def test_partition_values_are_typed_without_loss(storage, root, spellings, type_
     for number, spelling in enumerate([*spellings, "__HIVE_DEFAULT_PARTITION__"]):
         write(root / str(number) / f"_my%20key={spelling}" / "n=1.parquet")
     snapshot = open_parquet(storage, str(root))
-    assert (str(snapshot.schema), snapshot.partitioning) == (f"struct<id: bigint, _my key: {type_}>", ("_my key",))
+    assert (str(snapshot.schema), snapshot.partitioning) == (f'struct<id: bigint, "_my key": {type_}>', ("_my key",))
     (files,) = snapshot.select(ALWAYS).groups
     assert files.constants[snapshot.schema.fields[1].id].to_pylist() == [*values, None]
 
