@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from frazil.errors import corrupt
 from frazil.formats.delta.schema import Schema
-from frazil.formats.parquet.footer import parse_footer
+from frazil.formats.parquet.footer import arrow_schema, field_id, parse_footer
 from frazil.formats.snapshot import Files, Layout
 from frazil.sql.types import StructType, Type, children
 from frazil.storage.store import Storage
 
-_FIELD_ID = b"PARQUET:field_id"
 _Names = frozenset[tuple[int, str]]  # (Parquet field id, name)
 
 
@@ -62,7 +61,7 @@ class IdLayouts:
 def _names(storage: Storage, location: str, size: int, stamp: int) -> _Names:
     def load() -> tuple[_Names, int]:
         with closing(storage.open(location, size, stamp)) as reader:
-            columns = parse_footer(reader, location).schema.to_arrow_schema()
+            columns = arrow_schema(parse_footer(reader, location), location)
         names = frozenset(_numbered(list(columns)))
         if not names:
             raise corrupt(location, "it has no field ids, but its table maps columns by id")
@@ -74,6 +73,6 @@ def _names(storage: Storage, location: str, size: int, stamp: int) -> _Names:
 
 def _numbered(fields: list[pa.Field]) -> Iterator[tuple[int, str]]:
     for field in fields:
-        if (tag := (field.metadata or {}).get(_FIELD_ID)) is not None and int(tag) >= 0:
-            yield int(tag), field.name
+        if (number := field_id(field)) is not None:
+            yield number, field.name
         yield from _numbered([field.type.field(index) for index in range(field.type.num_fields)])
