@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.support.tools import CHECKOUT
 from tests.support.worker import Worker
 
-DATA = CHECKOUT / ".bench"
+DATA = (CHECKOUT / ".bench").resolve()
 # An engine's own limit covers its buffers, but not Python, its libraries or the results.
 _HEADROOM_GB = 2
 

@@ -1,4 +1,4 @@
-"""DuckDB 1.5.5 with its iceberg and tpch extensions. Runs in the peer venv, inside a Worker."""
+"""DuckDB 1.5.5 with its iceberg, tpcds and tpch extensions. Runs in the peer venv, inside a Worker."""
 
 from importlib.metadata import files
 
@@ -10,7 +10,7 @@ class PeerDuckDB:
     def __init__(self, settings: dict[str, object] | None = None) -> None:
         offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         self._connection = duckdb.connect(config=offline | (settings or {}))
-        for name in ("avro", "iceberg", "tpch"):
+        for name in ("avro", "iceberg", "tpcds", "tpch"):
             (library,) = (file for file in files(f"duckdb-extension-{name}") if file.suffix == ".duckdb_extension")
             self._connection.execute(f"LOAD '{library.locate()}'")
 
