@@ -1,29 +1,51 @@
-"""Each .slt file gives its expected answers with every accelerator on and off."""
+"""Each .slt file gives its expected answers, and does so with every accelerator on and off if it reads tables."""
 
-from pathlib import Path
+import re
 
 import pytest
 
-import frazil
-from tests.support.slt import read_blocks, render
+from tests.support.slt import CORE, Block, mismatches, new_frazil, read_blocks, setup_blocks
 
-FOLDER = Path(__file__).parent / "slt"
-MODES = {
-    "plain": "SET hot_tier = off",
-    "unpruned": "SET hot_tier = off; SET pruning = off",
-    "hot": """CALL system.warm('a'); CALL system.warm('b'); CALL system.warm('"Mixed"')""",
-}
+NAME = r'("[^"]+"|[\w.]+)'
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.slt")), ids=lambda path: path.stem)
-def test_script(db, path, mode):
-    db.sql((FOLDER / "setup.sql").read_text() + MODES[mode])
-    for block in read_blocks(path):
-        try:
-            result = db.sql(block.sql)
-            answer = render(result.columns, result.fetchall())
-        except frazil.Error as error:
-            assert block.directive == ["error", error.sqlstate], f"line {block.line}: {block.sql}: {error}"
+def plain(blocks):
+    return [Block("statement", "SET hot_tier = off"), *blocks]
+
+
+def unpruned(blocks):
+    return [Block("statement", "SET pruning = off"), *plain(blocks)]
+
+
+def hot(blocks):
+    """Warms each table between its last INSERT and the next query."""
+    cold = set()
+    for block in blocks:
+        if block.directive == "statement":
+            cold.update(re.findall(rf"(?i)\bINSERT INTO {NAME}", block.sql))
         else:
-            assert (["query"], answer) == (block.directive, block.expected), f"line {block.line}: {block.sql}"
+            yield from (Block("statement", f"CALL system.warm('{table}')") for table in sorted(cold))
+            cold.clear()
+        yield block
+
+
+def reads_tables(path):
+    sql = "\n".join(block.sql for block in read_blocks(path))
+    created = "\n".join([sql, *(block.sql for block in setup_blocks(path))])
+    tables = "|".join(map(re.escape, re.findall(rf"(?i)\bCREATE (?:TABLE|VIEW) {NAME}", created)))
+    return re.search(rf"(?i)\b(FROM|JOIN|TABLE)\s+({tables})(?!\w)", sql)
+
+
+CASES = [
+    pytest.param(path, mode, id=f"{path.stem}-{mode.__name__}")
+    for path in sorted(CORE.glob("*.slt"))
+    for mode in ([plain, unpruned, hot] if reads_tables(path) else [plain])
+]
+
+
+@pytest.mark.parametrize(("path", "mode"), CASES)
+def test_script(path, mode):
+    with new_frazil() as connection:
+        found = mismatches(connection, path, mode([*setup_blocks(path), *read_blocks(path)]))
+    if found:
+        pytest.fail("\n".join([f"{len(found)} mismatches", *map(str, found)]), pytrace=False)

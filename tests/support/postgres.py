@@ -77,9 +77,10 @@ def _within_reach(prefix: Path, launcher: list[str], folder: Path) -> Path:
     copy = folder / "p"
     shutil.copytree(prefix, copy, symlinks=True, ignore=shutil.ignore_patterns("include", "*.a"))
     subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
-    # conda writes the path of the time zone files into the program. Slashes keep the new path as long as the old.
-    server = copy / "bin/postgres"
-    server.write_bytes(server.read_bytes().replace(bytes(prefix), bytes(copy).ljust(len(bytes(prefix)), b"/")))
+    # conda writes its folder into the programs. Slashes keep the new path as long as the old.
+    old = bytes(prefix)
+    for program in (copy / "bin/initdb", copy / "bin/postgres"):
+        program.write_bytes(program.read_bytes().replace(old, bytes(copy).rjust(len(old), b"/")))
     return copy
 
 
