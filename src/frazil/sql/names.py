@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from frazil.errors import Error, State
+
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -47,11 +49,18 @@ def position_of(node: exp.Expr) -> int | None:
 
 
 def quote_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return '"' + _without_nul(name).replace('"', '""') + '"'
 
 
 def quote_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    return "'" + _without_nul(text).replace("'", "''") + "'"
+
+
+def _without_nul(text: str) -> str:
+    """DuckDB would take it for the end of the SQL, and plans use it to mark places."""
+    if "\0" in text:
+        raise Error(State.CHARACTER_NOT_IN_REPERTOIRE, "text can't hold the character U+0000")
+    return text
 
 
 def display_name(name: str) -> str:

@@ -32,6 +32,8 @@ _DUCKDB = {
     Kind.DOUBLE: "DOUBLE",
     Kind.TIMESTAMPTZ: "TIMESTAMP WITH TIME ZONE",
     Kind.STRING: "VARCHAR",
+    Kind.CHAR: "VARCHAR",
+    Kind.JSONB: "VARCHAR",
     Kind.BINARY: "BLOB",
     Kind.FIXED: "BLOB",
     Kind.GEOGRAPHY: "GEOMETRY",

@@ -1,6 +1,6 @@
 """Column types: Iceberg's, plus the few that only a query result or a Delta table can have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -28,10 +28,12 @@ class Kind(StrEnum):
     TIMESTAMPTZ_NS = "timestamptz_ns"
     INTERVAL = "interval"
     STRING = "text"
+    CHAR = "character"
     UUID = "uuid"
     FIXED = "fixed"
     BINARY = "bytea"
     JSON = "json"
+    JSONB = "jsonb"
     VARIANT = "variant"
     GEOMETRY = "geometry"
     GEOGRAPHY = "geography"
@@ -51,7 +53,7 @@ TICKS_PER_DAY = {
 
 class Primitive(Struct, frozen=True, tag=True, omit_defaults=True):
     kind: Kind
-    precision: int = 0  # digits of a decimal, bytes of a fixed
+    precision: int = 0  # digits of a decimal, bytes of a fixed, characters of a char
     scale: int = 0
 
     def __str__(self) -> str:
@@ -104,9 +106,47 @@ class Column(Struct, frozen=True):
 
 
 BOOLEAN = Primitive(Kind.BOOLEAN)
+SMALLINT = Primitive(Kind.SMALLINT)
 INT = Primitive(Kind.INT)
 LONG = Primitive(Kind.LONG)
+FLOAT = Primitive(Kind.FLOAT)
+DOUBLE = Primitive(Kind.DOUBLE)
+DATE = Primitive(Kind.DATE)
+TIME = Primitive(Kind.TIME)
+TIMESTAMP = Primitive(Kind.TIMESTAMP)
+TIMESTAMPTZ = Primitive(Kind.TIMESTAMPTZ)
+INTERVAL = Primitive(Kind.INTERVAL)
 STRING = Primitive(Kind.STRING)
+BINARY = Primitive(Kind.BINARY)
+JSON = Primitive(Kind.JSON)
+JSONB = Primitive(Kind.JSONB)
+UNKNOWN = Primitive(Kind.UNKNOWN)  # of NULL and of a quoted literal, until it meets another type
+# A computed numeric has no fixed scale in PostgreSQL; here it needs one.
+NUMERIC = Primitive(Kind.DECIMAL, MAX_PRECISION, 20)
+
+
+def list_of(element: Type) -> ListType:
+    return ListType(Field(0, "element", element))
+
+
+def map_of(key: Type, value: Type) -> MapType:
+    return MapType(Field(0, "key", key, required=True), Field(0, "value", value))
+
+
+def struct_of(fields: Iterable[tuple[str, Type]]) -> StructType:
+    return StructType(tuple(Field(0, name, type_) for name, type_ in fields))
+
+
+def shape_of(type_: Type) -> Type:
+    """Without ids, defaults and the like, so that the types of two tables' columns can be equal."""
+    match type_:
+        case StructType(fields):
+            return struct_of((field.name, shape_of(field.type)) for field in fields)
+        case ListType(element):
+            return list_of(shape_of(element.type))
+        case MapType(key, value):
+            return map_of(shape_of(key.type), shape_of(value.type))
+    return type_
 
 
 def kind_of(type_: Type | None) -> Kind | None:
@@ -146,7 +186,9 @@ _ARROW = {
     Kind.TIMESTAMPTZ_NS: pa.timestamp("ns", "UTC"),
     Kind.INTERVAL: pa.month_day_nano_interval(),
     Kind.STRING: pa.string(),
+    Kind.CHAR: pa.string(),
     Kind.JSON: pa.string(),
+    Kind.JSONB: pa.string(),
     Kind.UUID: pa.binary(16),
     Kind.UNKNOWN: pa.null(),
 }

@@ -1,0 +1,152 @@
+"""A bound expression: its type, its DuckDB SQL, and for the planner what it means."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from enum import IntFlag, auto
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from frazil.errors import State
+from frazil.sql.names import quote_name, quote_text
+from frazil.sql.type_names import duckdb_type
+from frazil.sql.types import INT, LONG, STRING, UNKNOWN, Kind, ListType, Primitive, Type, kind_of, list_of
+from frazil.sql.values import fitted, literal_sql, numeric_type
+
+# Stands on both sides of what the plan fills in later: a scan or a kernel. No quoted text can hold it.
+MARK = "\0"
+# What DuckDB's text of an error holds when we raised it, followed by the SQLSTATE and the message.
+RAISED = "frazil:"
+
+_PLACE = re.compile(r"\$(\d+)")
+
+
+class Trait(IntFlag):
+    """What an expression has anywhere within it."""
+
+    NONE = 0
+    COLUMN = auto()
+    VOLATILE = auto()
+    AGGREGATE = auto()
+    WINDOW = auto()
+    SUBQUERY = auto()
+    SET = auto()
+
+
+class Expr(Struct, frozen=True):
+    """`sql` needs no brackets around it. `name` and `operands` are the call as written, after implicit casts."""
+
+    sql: str
+    type: Type
+    traits: Trait = Trait.NONE
+    name: str = ""
+    operands: tuple["Expr", ...] = ()
+
+
+class Constant(Expr, frozen=True):
+    value: Any = None  # as `frazil.sql.values` describes
+
+
+class Reference(Expr, frozen=True):
+    """A column or a lambda's parameter."""
+
+    variable: Any = None
+
+
+def constant(value: Any, type_: Type = STRING) -> Constant:
+    if value is not None and isinstance(type_, Primitive) and type_.kind is Kind.DECIMAL:
+        value = fitted(Decimal(value), type_)
+    return Constant(literal_sql(value, type_), type_, value=value)
+
+
+def number(value: int | Decimal) -> Constant:
+    """With the type that PostgreSQL gives to such a literal."""
+    if isinstance(value, int) and -(2**63) <= value < 2**63:
+        return constant(value, INT if -(2**31) <= value < 2**31 else LONG)
+    return constant(value, numeric_type(Decimal(value)))
+
+
+NULL = constant(None, UNKNOWN)
+
+
+def traits_of(parts: Iterable[Expr]) -> Trait:
+    traits = 0
+    for part in parts:
+        traits |= part.traits._value_
+    return Trait(traits)
+
+
+def sql(template: str, type_: Type, *arguments: Expr, cast: bool = True) -> Expr:
+    """DuckDB SQL with $1, $2 ... for the arguments, each of which is computed once however often it stands there.
+
+    A user's text never goes into a template: pass it as a `constant`. Without `cast`, the template must be of `type_`.
+    """
+    pieces, repeated = _pieces(template)
+
+    def filled(*values: Expr) -> Expr:
+        text = "".join([piece if isinstance(piece, str) else values[piece].sql for piece in pieces])
+        return Expr(f"CAST({text} AS {duckdb_type(type_)})" if cast else f"({text})", type_, traits_of(values))
+
+    return once(arguments, filled) if not all(_is_simple(arguments[i]) for i in repeated) else filled(*arguments)
+
+
+@cache
+def _pieces(template: str) -> tuple[list[str | int], set[int]]:
+    pieces = [int(piece) - 1 if index % 2 else piece for index, piece in enumerate(_PLACE.split(template))]
+    return pieces, {piece for piece in pieces if isinstance(piece, int) and pieces.count(piece) > 1}
+
+
+def apply(function: str, type_: Type, *arguments: Expr) -> Expr:
+    """A DuckDB function of any number of arguments, whose result is of `type_`."""
+    return Expr(f"{function}({listed(arguments)})", type_, traits_of(arguments))
+
+
+def listed(parts: Iterable[Expr]) -> str:
+    return ", ".join([part.sql for part in parts])
+
+
+def _is_simple(value: Expr) -> bool:
+    return isinstance(value, Constant | Reference)
+
+
+def once(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
+    """`body` may use its arguments many times, and inside lambdas; it must use no other expression of the user's."""
+    if all(map(_is_simple, values)):
+        return body(*values)
+    stand_ins = [value if isinstance(value, Constant) else _parameter("v", value, value.type) for value in values]
+    bound = {name.sql: value for name, value in zip(stand_ins, values, strict=True) if name is not value}
+    result = body(*stand_ins)
+    text = f"invoke(lambda {', '.join(bound)}: {result.sql}, {listed(bound.values())})"
+    return Expr(text, result.type, traits_of((result, *values)))
+
+
+def each(values: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """The array of `body` of each element."""
+    assert isinstance(values.type, ListType)
+    element = _parameter("e", values, values.type.element.type)
+    result = body(element)
+    text = f"list_transform({values.sql}, lambda {element.sql}: {result.sql})"
+    return Expr(text, list_of(result.type), traits_of((values, result)))
+
+
+def _parameter(stem: str, source: Expr, type_: Type) -> Reference:
+    """Equal expressions must be equal text, or DuckDB would not match one with a GROUP BY key."""
+    return Reference(f"{stem}_{zlib.crc32(source.sql.encode()):x}_{len(source.sql)}", type_)
+
+
+def field_of(struct: Expr, name: str, type_: Type) -> Expr:
+    text = f"({struct.sql}).{quote_name(name)}"
+    return Expr(text, type_, struct.traits, "field", (struct, constant(name)))
+
+
+def failure(state: State, message: str) -> str:
+    """For a template: raises this error for a row that reaches it."""
+    return f"error({quote_text(f'{RAISED}{state} {message}')})"
+
+
+def constant_text(value: Expr) -> str | None:
+    is_text = isinstance(value, Constant) and kind_of(value.type) in (Kind.STRING, Kind.UNKNOWN)
+    return value.value if is_text else None  # type: ignore[attr-defined]

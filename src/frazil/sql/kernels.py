@@ -1,0 +1,71 @@
+"""Functions that Python computes, because DuckDB has none that means the same. They cost microseconds a row."""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from frazil.errors import Error
+from frazil.sql.bound import MARK, Constant, Expr, constant, listed, number, traits_of
+from frazil.sql.types import NUMERIC, Type, shape_of
+from frazil.sql.values import from_arrow, to_arrow
+
+
+class Kernel(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
+    """A module-level function of `frazil.sql`, for one list of types."""
+
+    function: str
+    parameters: tuple[Type, ...]
+    result: Type
+    strict: bool = True  # NULL for any NULL argument, without a call
+    lenient: bool = False  # NULL instead of an error
+    vectorized: bool = False  # takes the parameters' types and then Arrow arrays, and gives an array
+
+    def run(self, arrays: Sequence[pa.Array]) -> pa.Array:
+        function = pkgutil.resolve_name(f"frazil.sql.{self.function}")
+        if self.vectorized:
+            return function(self.parameters, *arrays)
+        rows = zip(*map(from_arrow, arrays, self.parameters), strict=True)
+        return to_arrow([self.of_row(function, row) for row in rows], self.result)
+
+    def of_row(self, function: Callable[..., Any], row: Sequence[Any]) -> Any:
+        if self.strict and None in row:
+            return None
+        try:
+            return function(*row)
+        except Error:
+            if self.lenient:
+                return None
+            raise
+
+
+def in_python(function: Callable[..., Any], result: Type, *arguments: Expr, eager: bool = False, **how: bool) -> Expr:
+    """A call of a kernel, or its value if the arguments are constants. `how` are Kernel's options.
+
+    Unless `eager`, an error waits until a row needs the value: the call may stand in a branch that is never taken.
+    """
+    name = f"{function.__module__.removeprefix('frazil.sql.')}:{function.__qualname__}"
+    kernel = Kernel(name, tuple(shape_of(argument.type) for argument in arguments), result, **how)
+    values = [argument.value for argument in arguments if isinstance(argument, Constant)]
+    if len(values) == len(arguments):
+        try:
+            return _folded(kernel, function, values)
+        except Error:
+            if eager:
+                raise
+    return Expr(
+        f"{MARK}{msgspec.json.encode(kernel).decode()}{MARK}({listed(arguments)})", result, traits_of(arguments)
+    )
+
+
+def _folded(kernel: Kernel, function: Callable[..., Any], values: Sequence[Any]) -> Constant:
+    if kernel.vectorized:
+        arrays = [to_arrow([value], type_) for value, type_ in zip(values, kernel.parameters, strict=True)]
+        [value] = from_arrow(kernel.run(arrays), kernel.result)
+    else:
+        value = kernel.of_row(function, values)
+    # A numeric of no stated scale keeps the digits that it has, as in PostgreSQL.
+    return number(Decimal(value)) if kernel.result is NUMERIC and value is not None else constant(value, kernel.result)
