@@ -5,16 +5,23 @@ from pathlib import Path
 
 from frazil.catalog.records import TableRecord
 from frazil.catalog.transaction import Transaction
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
+from frazil.formats.delta import metadata_tables as delta_tables
+from frazil.formats.delta.history import travel
+from frazil.formats.delta.snapshot import DeltaSnapshot
 from frazil.formats.delta.table import is_delta, open_delta
+from frazil.formats.iceberg import metadata_tables as iceberg_tables
 from frazil.formats.iceberg.locate import METADATA_SUFFIXES, current_metadata, is_iceberg
-from frazil.formats.iceberg.table import open_iceberg
+from frazil.formats.iceberg.metadata import Metadata, load_metadata
+from frazil.formats.iceberg.table import IcebergSnapshot
 from frazil.formats.parquet.folder import open_parquet
-from frazil.formats.snapshot import Snapshot
+from frazil.formats.snapshot import AsOf, Snapshot
 from frazil.storage import locations
 from frazil.storage.store import Storage
 
+METADATA_TABLES: frozenset[str] = iceberg_tables.NAMES
 _METADATA_FILES = (*METADATA_SUFFIXES, ".json")
+_NO_HISTORY = "Only Iceberg and Delta tables record their history."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,21 +42,18 @@ class Tables:
         location = locations.from_user(typed)
         if location.endswith(_METADATA_FILES):
             return TableRecord(format="iceberg", location=self.portable(location))
-        if locations.name(location) in ("metadata", "_delta_log") and not self._format_of(location):
-            parent = locations.parent(location)
-            location = parent if self._format_of(parent) else location
         found = self._format_of(location)
-        if not found and not self.storage.stat(location) and not self.storage.walk(location):
-            hint = "Give an Iceberg metadata file or folder, a Delta folder, or Parquet files."
-            raise Error(State.UNDEFINED_FILE, f'there is no table at "{location}"', hint)
+        if not found and locations.name(location) in ("metadata", "_delta_log"):
+            found = self._format_of(locations.parent(location))
         if not found and not self.storage.stat(location):
+            if not self.storage.walk(location):
+                hint = "Give an Iceberg metadata file or folder, a Delta folder, or Parquet files."
+                raise Error(State.UNDEFINED_FILE, f'there is no table at "{location}"', hint)
             self._refuse_part_of_a_table(location)
         return found or TableRecord(format="parquet", location=self.portable(location))
 
     def _refuse_part_of_a_table(self, folder: str) -> None:
         """Read as plain Parquet, a table's files would bring back its deleted rows."""
-        if any(entry.location.endswith(".avro") for entry in self.storage.list(f"{folder}/metadata")):
-            raise Error(State.UNDEFINED_FILE, f'there is no Iceberg metadata file in "{folder}/metadata"')
         table = folder
         while (name := locations.name(table)) == "data" or "=" in name:
             table = locations.parent(table)
@@ -68,21 +72,46 @@ class Tables:
             return TableRecord(format="iceberg", location=self.portable(folder))
         return None
 
-    def open(self, key: str, record: TableRecord, transaction: Transaction, notices: list[str]) -> Snapshot:
-        location = self.location_of(record)
-        pinned = transaction.followed.get(key)
+    def open(
+        self, key: str, record: TableRecord, transaction: Transaction, notices: list[str], as_of: AsOf | None = None
+    ) -> Snapshot:
         if record.format == "parquet":
-            return open_parquet(self.storage, location)
+            if as_of:
+                raise unsupported("time travel on plain Parquet", _NO_HISTORY)
+            return open_parquet(self.storage, self.location_of(record))
         if record.format == "delta":
-            snapshot = open_delta(self.storage, location, None if pinned is None else int(pinned))
-            transaction.followed[key] = snapshot.id or 0
-            return snapshot
+            return self._delta(key, record, transaction, as_of)
+        pending = [append.manifest for append in transaction.appends.get(key, ())]
+        return IcebergSnapshot(self.storage, self._iceberg(key, record, transaction, notices), pending, as_of)
+
+    def open_metadata(
+        self,
+        key: str,
+        record: TableRecord,
+        transaction: Transaction,
+        notices: list[str],
+        name: str,
+        as_of: AsOf | None = None,
+    ) -> Snapshot:
+        """`name` is one of METADATA_TABLES. Like time travel, they show only what is committed."""
+        if record.format == "parquet":
+            raise unsupported(f'the metadata table "{name}" of plain Parquet', _NO_HISTORY)
+        if record.format == "delta":
+            return delta_tables.open_metadata_table(self.storage, self._delta(key, record, transaction, as_of), name)
+        metadata = self._iceberg(key, record, transaction, notices)
+        return iceberg_tables.open_metadata_table(self.storage, metadata, name, as_of)
+
+    def _delta(self, key: str, record: TableRecord, transaction: Transaction, as_of: AsOf | None) -> DeltaSnapshot:
+        pinned = transaction.followed.get(key)
+        latest = open_delta(self.storage, self.location_of(record), None if pinned is None else int(pinned))
+        transaction.followed[key] = latest.id
+        return travel(self.storage, latest, as_of) if as_of else latest
+
+    def _iceberg(self, key: str, record: TableRecord, transaction: Transaction, notices: list[str]) -> Metadata:
+        location = self.location_of(record)
         if location.endswith(_METADATA_FILES):
-            return open_iceberg(
-                self.storage, location, [append.manifest for append in transaction.appends.get(key, ())]
-            )
-        if pinned is None:
-            pinned, notice = current_metadata(self.storage, location)
-            transaction.followed[key] = pinned
+            return load_metadata(self.storage, location)
+        if key not in transaction.followed:
+            transaction.followed[key], notice = current_metadata(self.storage, location)
             notices += [notice] if notice else []
-        return open_iceberg(self.storage, str(pinned))
+        return load_metadata(self.storage, str(transaction.followed[key]))

@@ -1,5 +1,6 @@
 """The one model of a table version that every format yields."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,13 +11,35 @@ from numpy.typing import NDArray
 from pyroaring import BitMap64
 
 from frazil.formats.predicate import Predicate
-from frazil.sql.types import Field, StructType
+from frazil.sql.types import LONG, Field, StructType
 
 Longs = NDArray[np.int64]
 
 # How a file's columns are matched to fields: None for Parquet field ids, else (field id, name in the file) pairs
 # for fields at any depth. A field that is not listed, or not in the file, reads as its initial default.
 Layout = tuple[tuple[int, str], ...] | None
+
+# Row lineage. In `Files.constants` these two ids hold what a row inherits where its file stores no value: the id of
+# the file's first row, to which the row's position is added, and the file's data sequence number.
+ROW_ID = Field(2147483540, "_row_id", LONG)
+LAST_UPDATED = Field(2147483539, "_last_updated_sequence_number", LONG)
+
+
+@dataclass(frozen=True, slots=True)
+class AsOf:
+    """Names a past state of a table. Exactly one is set."""
+
+    version: int | None = None  # an Iceberg snapshot id, or a Delta version
+    ref: str | None = None  # a branch or tag, or a version as text
+    timestamp: int | None = None  # microseconds, UTC
+
+    @property
+    def number(self) -> int | None:
+        return int(self.ref) if self.ref and re.fullmatch(r"-?[0-9]{1,20}", self.ref) else self.version
+
+
+def instant(microseconds: int) -> str:
+    return str(np.datetime64(microseconds, "us")).replace("T", " ").rstrip("0").rstrip(".") + "+00"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +97,7 @@ class Selection:
     all_rows_pass: bool
     manifests_total: int = 0
     manifests_read: int = 0
+    is_transient: bool = False  # the files were derived for this query, and are not worth accelerating
 
 
 class Snapshot(Protocol):
@@ -89,6 +113,10 @@ class Snapshot(Protocol):
 
     @property
     def schema(self) -> StructType: ...
+
+    @property
+    def hidden(self) -> tuple[Field, ...]:
+        """Columns that a query can name, but that `*` leaves out."""
 
     @property
     def partitioning(self) -> Sequence[str]:

@@ -3,10 +3,11 @@
 import hashlib
 import os
 import threading
+import time
 import uuid
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from frazil.storage.local import LocalReader, os_errors
 BLOCK_SIZE = 512 * 1024
 _CHECKSUM_SIZE = 4
 _MAX_BLOCKS_PER_REQUEST = 64
+_LISTED_SECONDS = 3600
 
 
 class BlockCache:
@@ -47,7 +49,17 @@ class BlockCache:
 
     def derived(self, identity: str, build: Callable[[Path], None]) -> Reader:
         """A whole file that `build` writes, and that shares the blocks' budget. Once open, it outlives eviction."""
-        path = self._path(identity)
+        return self._open_or_build(self._path(identity), build)
+
+    def materialize(self, identity: str, build: Callable[[Path], None]) -> tuple[str, int]:
+        """The path and size of a file that `build` writes. A plan may name it: it stays for a while after each use."""
+        path = self._folder / f"{Path(self._path(identity)).name}.listed"
+        if not path.exists():
+            evict(self._folder.glob("*.listed*"), 0, time.time() - _LISTED_SECONDS)
+        with closing(self._open_or_build(str(path), build)) as reader:
+            return str(path), reader.size
+
+    def _open_or_build(self, path: str, build: Callable[[Path], None]) -> Reader:
         with suppress(OSError, Error):
             os.utime(path)
             return LocalReader(path)

@@ -42,6 +42,9 @@ class Storage:
     def open_derived(self, identity: str, build: Callable[[Path], None]) -> Reader:
         return self._blocks.derived(identity, build)
 
+    def materialize(self, identity: str, build: Callable[[Path], None]) -> tuple[str, int]:
+        return self._blocks.materialize(identity, build)
+
     def stat(self, location: str) -> Entry | None:
         return self._backend(location).stat(location)
 

@@ -63,6 +63,10 @@ class Listing:
         """At or before `version`; -1 if there is none."""
         return max((found for found in self.checkpoints if found <= version), default=-1)
 
+    def earliest(self) -> int:
+        """The oldest version that cleaning up the log has left readable."""
+        return 0 if 0 in self.commits else min([*self.checkpoints, *self._compactions.get(0, ())], default=0)
+
     def changes(self, since: int, version: int) -> list[Entry]:
         """The commits that lead from `since` to `version`, with a compaction only where some are missing.
 

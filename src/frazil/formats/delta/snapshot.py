@@ -36,7 +36,7 @@ class DeltaSnapshot:
                 f'the Delta log up to "{version.witness.location}" lacks the table\'s protocol or metadata',
             )
         check_readable(table, protocol, metadata)
-        self._storage, self._table, self._state = storage, table, version.state
+        self._storage, self.location, self._state = storage, table, version.state
         self._mode = mapping_mode(table, protocol, metadata)
         self._schema = read_schema(table, metadata, self._mode)
         self._bounds: dict[int, Sequence[Bounds]] = {}
@@ -44,8 +44,10 @@ class DeltaSnapshot:
         self.id = version.number
         self.identity = f"{table}#{metadata.id}"
         self.schema = self._schema.type
+        self.hidden: tuple[Field, ...] = ()
         self.partitioning = tuple(field.name for field in self._schema.partition_fields)
         self.properties = {name: value for name, value in (metadata.configuration or {}).items() if value is not None}
+        self.stamps_commits = self.properties.get("delta.enableInCommitTimestamps", "").lower() == "true"
 
     def select(self, predicate: Predicate) -> Selection:
         if not len(self):
@@ -55,13 +57,13 @@ class DeltaSnapshot:
         if self._mode == "id":
             groups = self._id_layouts.groups(indices)
         elif len(indices) == len(self):
-            groups = [self._files]
+            groups = [self.files]
         else:
-            groups = [self._files.take(indices)] if len(indices) else []
+            groups = [self.files.take(indices)] if len(indices) else []
         return Selection(groups, len(self), not (matches == Match.MAYBE).any())
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
     def bounds(self, field: Field) -> Sequence[Bounds]:
         if field.id not in self._bounds:
@@ -76,8 +78,8 @@ class DeltaSnapshot:
         # Writers disagree on what a null count means for nested values and variants.
         if path is None or not isinstance(type_, Primitive) or type_.kind in (Kind.VARIANT, Kind.UNKNOWN):
             return ()
-        if field.id in self._files.constants:
-            return [Bounds.exactly(self._files.constants[field.id], type_)]
+        if field.id in self.files.constants:
+            return [Bounds.exactly(self.files.constants[field.id], type_)]
         pieces = [map(layer.keep, layer.batch.stats.column(path, type_)) for layer in self._state.layers]
         stats = ColumnStats(*(concatenate(arrays, arrays[0].type) for arrays in zip(*pieces, strict=True)))
         return [safe_bounds(stats, self._rows, type_)]
@@ -88,7 +90,7 @@ class DeltaSnapshot:
         return pc.if_else(pc.less(rows, 0), None, rows)
 
     @cached_property
-    def _files(self) -> Files:
+    def files(self) -> Files:
         paths, rows = self._state.column("path"), self._rows.fill_null(-1).to_numpy()
         maps, names = self._state.column("partitionValues"), self._schema.physical_names
         return Files(
@@ -106,14 +108,14 @@ class DeltaSnapshot:
 
     @cached_property
     def _id_layouts(self) -> IdLayouts:
-        return IdLayouts(self._storage, self._schema, self._files)
+        return IdLayouts(self._storage, self._schema, self.files)
 
     def _deletes(self, paths: pa.Array, rows: Longs) -> Mapping[str, Deletes]:
         column = self._state.column("deletionVector")
         indices = np.flatnonzero(column.is_valid().to_numpy(zero_copy_only=False))
         found = zip(paths.take(indices).to_pylist(), vectors(column.take(indices)), rows[indices].tolist(), strict=True)
         return {
-            path: Deletes(partial(read_vector, self._storage, self._table, self.identity, vector, path, count))
+            path: Deletes(partial(read_vector, self._storage, self.location, self.identity, vector, path, count))
             for path, vector, count in found
             if vector
         }

@@ -3,7 +3,6 @@
 from frazil.formats.delta import log
 from frazil.formats.delta.listing import Listing, log_folder, prefix
 from frazil.formats.delta.snapshot import DeltaSnapshot
-from frazil.formats.snapshot import Snapshot
 from frazil.storage.store import Storage
 
 _DECODED_BYTES_PER_FILE = 500
@@ -19,7 +18,7 @@ def is_delta(storage: Storage, location: str) -> bool:
     return Listing(folder, storage.list(folder)).latest >= 0
 
 
-def open_delta(storage: Storage, location: str, version: int | None = None) -> Snapshot:
+def open_delta(storage: Storage, location: str, version: int | None = None) -> DeltaSnapshot:
     """The given version, or the latest. When the log has not changed, this costs one listing."""
     key = ("delta table", location, version)
     known: DeltaSnapshot | None = storage.memo.peek(key)

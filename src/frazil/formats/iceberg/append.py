@@ -4,15 +4,14 @@ import secrets
 import time
 import uuid
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from frazil.formats.iceberg.avro import write_avro
 from frazil.formats.iceberg.avro_schemas import avro_name, decimal_size, manifest_list_schema, manifest_schema
-from frazil.formats.iceberg.manifest_list import FieldSummary, ManifestFile, load_manifest_list
+from frazil.formats.iceberg.manifest import ADDED
+from frazil.formats.iceberg.manifest_list import FieldSummary, ManifestFile, load_manifest_list, numbered
 from frazil.formats.iceberg.metadata import Metadata, write_metadata
 from frazil.formats.iceberg.metrics import ColumnMetrics
 from frazil.formats.iceberg.properties import check_properties
@@ -22,8 +21,6 @@ from frazil.formats.iceberg.writer import WrittenFile
 from frazil.sql.types import Kind, Primitive
 from frazil.storage import locations
 from frazil.storage.store import Storage
-
-_ADDED = 1
 
 
 class Append(msgspec.Struct, frozen=True):
@@ -44,7 +41,7 @@ def write_manifest(
         values = zip(parts, file.partition, strict=True)
         partition = {avro_name(part.name): _avro_value(value, type_) for (part, type_), value in values}
         entries.append(
-            {"status": _ADDED, "snapshot_id": snapshot_id, "data_file": file.entry | {"partition": partition}}
+            {"status": ADDED, "snapshot_id": snapshot_id, "data_file": file.entry | {"partition": partition}}
         )
     schema_id = metadata.json["current-schema-id"]
     [spec] = (spec for spec in metadata.json["partition-specs"] if spec["spec-id"] == metadata.spec_id)
@@ -90,18 +87,15 @@ def write_appends(storage: Storage, base: Metadata, appends: Sequence[Append], w
     """Write the metadata of `base` with one more snapshot, and return its location."""
     json, parent = base.json, base.snapshot
     sequence, snapshot_id = json["last-sequence-number"] + 1, appends[0].manifest.added_snapshot_id
-    row_ids = list(accumulate((a.manifest.added_rows_count or 0 for a in appends), initial=json.get("next-row-id", 0)))
-    manifests = [
-        replace(append.manifest, sequence_number=sequence, min_sequence_number=sequence, first_row_id=first_row_id)
-        for append, first_row_id in zip(appends, row_ids, strict=False)
-    ]
-    manifests += load_manifest_list(storage, base).manifests
+    manifests = numbered([append.manifest for append in appends], base)
+    manifests += load_manifest_list(storage, base, parent).manifests
     snapshot: dict[str, Any] = {"snapshot-id": snapshot_id, "sequence-number": sequence}
     if parent:
         snapshot["parent-snapshot-id"] = parent["snapshot-id"]
     if base.format_version >= 3:
-        snapshot |= {"first-row-id": row_ids[0], "added-rows": row_ids[-1] - row_ids[0]}
-        json = json | {"next-row-id": row_ids[-1]}
+        first, added = json.get("next-row-id", 0), sum(append.manifest.added_rows_count or 0 for append in appends)
+        snapshot |= {"first-row-id": first, "added-rows": added}
+        json = json | {"next-row-id": first + added}
     # Time travel reads the snapshot log in order, so it must not run backwards with the clock.
     now = max(time.time_ns() // 10**6, json["last-updated-ms"])
     snapshot |= {

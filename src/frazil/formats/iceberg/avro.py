@@ -26,14 +26,14 @@ class AvroFile:
     ends_like_whole: bool  # Avro has no trailer: a file cut between two blocks reads without an error
 
 
-def read_avro(storage: Storage, location: str, names: Mapping[int, str]) -> AvroFile:
+def read_avro(storage: Storage, location: str, names: Mapping[int, str], whole_maps: bool = False) -> AvroFile:
     """Fields are renamed by `names`, because their spelling differs between writers and versions."""
     stored = storage.read(location)
     try:
         container: Any = fastavro.block_reader(io.BytesIO(stored))
         schema = json.loads(container.metadata["avro.schema"])
         blocks = [(block.num_records, block.bytes_.getvalue()) for block in container]
-        data, read = b"".join(body for _, body in blocks), Decoder(schema, names).read
+        data, read = b"".join(body for _, body in blocks), Decoder(schema, names, whole_maps).read
         records, position = [], 0
         for _ in range(min(sum(count for count, _ in blocks), len(data))):
             record, position = read(data, position)

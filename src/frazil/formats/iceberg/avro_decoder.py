@@ -55,8 +55,8 @@ _PRIMITIVES: dict[str, Read] = {
 class Decoder:
     """A record becomes a dict, with its fields renamed by `names`, and a decimal its unscaled integer."""
 
-    def __init__(self, schema: Any, names: Mapping[int, str]) -> None:
-        self._names, self._types = names, dict(_PRIMITIVES)
+    def __init__(self, schema: Any, names: Mapping[int, str], whole_maps: bool = False) -> None:
+        self._names, self._types, self._whole_maps = names, dict(_PRIMITIVES), whole_maps
         self.read = self._compile(schema)
 
     def _compile(self, schema: Any) -> Read:
@@ -84,6 +84,8 @@ class Decoder:
 
     def _items(self, schema: Any) -> "_ReadItems":
         read = self._compile(schema)
+        if self._whole_maps:
+            return _each(read)
         pair = [field["type"] for field in schema.get("fields", ())] if isinstance(schema, dict) else []
         return _count_pairs if pair == ["int", "long"] else _bound_pairs if pair == ["int", "bytes"] else _each(read)
 

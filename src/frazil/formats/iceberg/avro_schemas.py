@@ -134,6 +134,8 @@ MANIFEST_LIST_NAMES = dict(_names(manifest_list_schema(3)))
 MANIFEST_NAMES = dict(_names(manifest_schema(()))) | {
     131: "key_metadata",
     135: "equality_ids",
+    140: "sort_order_id",
+    142: "first_row_id",
     143: "referenced_data_file",
     144: "content_offset",
     145: "content_size_in_bytes",

@@ -13,7 +13,8 @@ _VERSION = re.compile(r"v?(\d+)[-.]")
 
 
 def is_iceberg(storage: Storage, folder: str) -> bool:
-    return any(entry.location.endswith(METADATA_SUFFIXES) for entry in storage.list(f"{folder}/metadata"))
+    """True for a table that has lost its metadata files too: read as plain Parquet, its deleted rows would be back."""
+    return any(entry.location.endswith((*METADATA_SUFFIXES, ".avro")) for entry in storage.list(f"{folder}/metadata"))
 
 
 def current_metadata(storage: Storage, folder: str) -> tuple[str, str | None]:

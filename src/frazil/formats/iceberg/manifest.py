@@ -12,16 +12,16 @@ from frazil.formats.iceberg.avro import AvroFile, read_avro
 from frazil.formats.iceberg.avro_schemas import MANIFEST_NAMES
 from frazil.formats.iceberg.evidence import PartitionEvidence
 from frazil.formats.iceberg.manifest_list import DELETES, ManifestFile
-from frazil.formats.iceberg.metadata import Metadata
+from frazil.formats.iceberg.metadata import Metadata, Spec
 from frazil.formats.iceberg.metric_maps import MetricMaps
 from frazil.formats.iceberg.values import decode_bounds, partition_array
 from frazil.formats.pruning import Bounds
-from frazil.formats.snapshot import Longs
+from frazil.formats.snapshot import LAST_UPDATED, ROW_ID, Longs
 from frazil.sql.types import FLOATS, Primitive, StructType
 from frazil.storage import locations
 from frazil.storage.store import Storage
 
-_DELETED = 2
+ADDED, DELETED = 1, 2
 _DATA_FILE_ID, _PARTITION_ID = 2, 102
 _BYTES_PER_DELETE_ENTRY = 2048
 _METRICS = ("null_value_counts", "nan_value_counts", "lower_bounds", "upper_bounds")
@@ -35,7 +35,7 @@ class Manifest(PartitionEvidence):
         from_header = int(file.header.get("partition-spec-id", 0))
         self.spec_id = from_header if listed.partition_spec_id is None else listed.partition_spec_id
         super().__init__(metadata.specs[self.spec_id])
-        entries = [entry for entry in file.records if entry["status"] != _DELETED]
+        entries = [entry for entry in file.records if entry["status"] != DELETED]
         files = [entry["data_file"] for entry in entries]
         recorded = [locations.canonical(file["file_path"]) for file in files]
         self.recorded_paths = self.paths = pa.array(recorded, pa.string())
@@ -46,6 +46,7 @@ class Manifest(PartitionEvidence):
         self.snapshot_ids = _longs([entry.get("snapshot_id") or listed.added_snapshot_id or 0 for entry in entries])
         numbers = (entry.get("sequence_number") for entry in entries)
         self.sequence_numbers = _longs([listed.sequence_number if number is None else number for number in numbers])
+        self._stored_row_ids = _longs([-1 if (id_ := file.get("first_row_id")) is None else id_ for file in files])
         self.unreadable = {index: why for index, file in enumerate(files) if (why := _why_unreadable(file))}
         self.delete_entries = files if listed.content == DELETES else []
         data = np.frombuffer(file.data, np.uint8)
@@ -53,7 +54,7 @@ class Manifest(PartitionEvidence):
             name: MetricMaps(data, [file.pop(name, None) or [] for file in files], name.endswith("counts"))
             for name in _METRICS
         }
-        self._partitions = self._read_partitions(file.schema, files)
+        self._partitions = partition_values(self.spec, file.schema, files)
         self._typed_partitions: dict[tuple[int, Primitive], pa.Array] = {}
         per_entry = 128 * (1 + len(self.spec)) + (_BYTES_PER_DELETE_ENTRY if self.delete_entries else 0)
         metrics = sum(maps.size_in_memory for maps in self._metrics.values())
@@ -77,21 +78,21 @@ class Manifest(PartitionEvidence):
             if field.id == part.source_id and isinstance(field.type, Primitive)
         }
 
+    def first_row_ids(self, inherited: int | None) -> pa.Array:
+        """Files with no id of their own are numbered on from the manifest's. Before an upgrade to v3 it has none."""
+        if inherited is None:
+            return pa.nulls(len(self), pa.int64())
+        unnumbered = self._stored_row_ids < 0
+        steps = self.rows * unnumbered
+        return pa.array(np.where(unnumbered, inherited + np.cumsum(steps) - steps, self._stored_row_ids))
+
+    def lineage(self, inherited: int | None) -> dict[int, pa.Array]:
+        row_ids = self.first_row_ids(inherited)
+        return {ROW_ID.id: row_ids, LAST_UPDATED.id: row_ids if inherited is None else pa.array(self.sequence_numbers)}
+
     def require_readable(self, indices: Sequence[int]) -> None:
         for index in self.unreadable.keys() & indices:
             raise unsupported(f'{self.unreadable[index]} of "{self.paths[index]}"')
-
-    def _read_partitions(self, schema: Any, files: list[dict[str, Any]]) -> list[list[Any]]:
-        stored = _field(_field(schema, _DATA_FILE_ID), _PARTITION_ID)["fields"]
-        by_id = {field.get("field-id"): field for field in stored}
-        columns = []
-        for index, part in enumerate(self.spec):
-            if part.transform.name == "void":
-                columns.append([None] * len(files))
-                continue
-            field = by_id.get(part.id) or stored[index]
-            columns.append([file["partition"][field["name"]] for file in files])
-        return columns
 
     def _partition_values(self, index: int, type_: Primitive) -> pa.Array:
         if (index, type_) not in self._typed_partitions:
@@ -105,6 +106,8 @@ class Manifest(PartitionEvidence):
         return Bounds.exactly(self._partition_values(index, type_), type_)
 
     def _column_bounds(self, field_id: int, type_: Primitive) -> list[Bounds]:
+        if field_id in (ROW_ID.id, LAST_UPDATED.id):
+            return []  # their metrics leave out the values that rows inherit
         nulls = self._metrics["null_value_counts"].counts(field_id)
         encoded_lower, encoded_upper = self.encoded_bounds(field_id)
         lower, has_lower = decode_bounds(encoded_lower, type_)
@@ -118,6 +121,20 @@ class Manifest(PartitionEvidence):
 
     def encoded_bounds(self, field_id: int) -> tuple[pa.Array, pa.Array]:
         return self._metrics["lower_bounds"].bounds(field_id), self._metrics["upper_bounds"].bounds(field_id)
+
+
+def partition_values(spec: Spec, schema: Any, files: list[dict[str, Any]]) -> list[list[Any]]:
+    """For each field of the spec, its stored value in each file."""
+    stored = _field(_field(schema, _DATA_FILE_ID), _PARTITION_ID)["fields"]
+    by_id = {field.get("field-id"): field for field in stored}
+    columns = []
+    for index, part in enumerate(spec):
+        if part.transform.name == "void":
+            columns.append([None] * len(files))
+            continue
+        field = by_id.get(part.id) or stored[index]
+        columns.append([file["partition"][field["name"]] for file in files])
+    return columns
 
 
 def _longs(values: list[int]) -> Longs:

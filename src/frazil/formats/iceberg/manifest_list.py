@@ -1,17 +1,19 @@
 """A snapshot's list of manifests, and pruning by their partition summaries."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct, ValidationError, convert
+from msgspec.structs import replace
 
 from frazil.errors import corrupt
 from frazil.formats.iceberg.avro import read_avro
 from frazil.formats.iceberg.avro_schemas import MANIFEST_LIST_NAMES
 from frazil.formats.iceberg.evidence import PartitionEvidence
-from frazil.formats.iceberg.metadata import Metadata, Spec
+from frazil.formats.iceberg.metadata import Metadata, SnapshotJson, Spec
 from frazil.formats.iceberg.values import decode_bounds
 from frazil.formats.predicate import Predicate
 from frazil.formats.pruning import Bounds, Match, evaluate
@@ -104,9 +106,20 @@ class ManifestList:
         ]
 
 
-def load_manifest_list(storage: Storage, metadata: Metadata) -> ManifestList:
-    """The manifests of the current snapshot."""
-    snapshot = metadata.snapshot or {}
+def numbered(added: Sequence[ManifestFile], base: Metadata) -> list[ManifestFile]:
+    """New manifests, with the sequence number and row ids that a commit on top of `base` gives them."""
+    sequence = base.json["last-sequence-number"] + 1
+    row_ids = accumulate(
+        (manifest.added_rows_count or 0 for manifest in added), initial=base.json.get("next-row-id", 0)
+    )
+    return [
+        replace(manifest, sequence_number=sequence, min_sequence_number=sequence, first_row_id=first_row_id)
+        for manifest, first_row_id in zip(added, row_ids, strict=False)
+    ]
+
+
+def load_manifest_list(storage: Storage, metadata: Metadata, snapshot: SnapshotJson | None) -> ManifestList:
+    snapshot = snapshot or {}
     if "manifest-list" not in snapshot:
         return ManifestList([ManifestFile(path) for path in snapshot.get("manifests", ())], metadata)
     location = metadata.relocation.resolve(snapshot["manifest-list"])

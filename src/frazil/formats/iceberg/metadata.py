@@ -1,10 +1,12 @@
 """A table metadata file, and where the files that it names really are."""
 
 import gzip
+import hashlib
 import re
 import uuid
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -18,10 +20,12 @@ from frazil.storage import locations
 from frazil.storage.store import Storage
 
 Spec = tuple[PartitionField, ...]
+SnapshotJson = dict[str, Any]
 
 FIRST_PARTITION_FIELD_ID = 1000
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DECODED_BYTES_PER_BYTE = 8
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +57,49 @@ class Metadata:
         self.specs = self.specs or {0: _parse_spec(json["partition-spec"])}
         self.spec_id: int = json.get("default-spec-id", 0)
         self.spec = self.specs[self.spec_id]
-        self.snapshot = self._current_snapshot()
+        self.snapshots: dict[int, SnapshotJson] = {s["snapshot-id"]: s for s in json.get("snapshots") or ()}
+        self.snapshot_log = [(int(e["timestamp-ms"]), int(e["snapshot-id"])) for e in json.get("snapshot-log") or ()]
+        self.refs = self._refs()
+        self.snapshot = self.readable_snapshot(self.refs["main"]["snapshot-id"]) if "main" in self.refs else None
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.json)).hexdigest()
+
+    def readable_snapshot(self, snapshot_id: int) -> SnapshotJson:
+        snapshot = self.snapshots[snapshot_id]
+        if "manifest-list" not in snapshot and "manifests" not in snapshot:
+            raise corrupt(self.location, f"its snapshot {snapshot_id} has no manifest-list")
+        if snapshot.get("key-id"):
+            raise unsupported(f'the encryption of "{self.location}"')
+        return snapshot
+
+    def current_at(self, milliseconds: int) -> int | None:
+        """By the snapshot log, which unlike the chain of parents knows of rollbacks and fast-forwards."""
+        return next((id_ for time, id_ in reversed(self.snapshot_log) if time <= milliseconds), None)
+
+    def schema_of(self, snapshot: SnapshotJson) -> StructType:
+        """Early writers did not record a snapshot's schema, and then the current one is used."""
+        if snapshot.get("schema-id") is None or not self._schemas:
+            return self.schema
+        if snapshot["schema-id"] not in self._schemas:
+            raise corrupt(self.location, f"it lacks the schema of snapshot {snapshot['snapshot-id']}")
+        return self._schemas[snapshot["schema-id"]]
+
+    def path_ever(self, field_id: int) -> tuple[Field, ...]:
+        """The fields that lead through structs to this one, as it is now or, if it was dropped, as it last was."""
+        paths = (_path_to(field_id, schema) for schema in reversed(self._schemas.values()))
+        return _path_to(field_id, self.schema) or next(filter(None, paths), ())
 
     def field_ever(self, field_id: int) -> Field | None:
-        """A top-level column as it is now or, if it was dropped, as it last was."""
-        schemas = [self.schema, *map(parse_struct, reversed(self.json.get("schemas") or ()))]
-        return next((field for schema in schemas for field in schema.fields if field.id == field_id), None)
+        return path[0] if len(path := self.path_ever(field_id)) == 1 else None
+
+    @cached_property
+    def _schemas(self) -> dict[int, StructType]:
+        try:
+            return {schema["schema-id"]: parse_struct(schema) for schema in self.json.get("schemas") or ()}
+        except (KeyError, TypeError) as error:
+            raise corrupt(self.location, f"a past schema is invalid: {error}") from None
 
     def partitioning(self) -> list[str]:
         names = {field.id: display_name(field.name) for field in walk(self.schema)}
@@ -83,35 +124,38 @@ class Metadata:
         by_id = {schema["schema-id"]: schema for schema in self.json["schemas"]}
         return parse_struct(by_id[self.json["current-schema-id"]])
 
-    def _current_snapshot(self) -> dict[str, Any] | None:
-        current = self.json.get("current-snapshot-id")
-        if current in (None, -1):
-            current = (self.json.get("refs") or {}).get("main", {}).get("snapshot-id")
-        if current in (None, -1):
-            return None
-        snapshot: dict[str, Any] = {snapshot["snapshot-id"]: snapshot for snapshot in self.json["snapshots"]}[current]
-        if "manifest-list" not in snapshot and "manifests" not in snapshot:
-            raise KeyError("manifest-list")
-        if snapshot.get("key-id"):
-            raise unsupported(f'the encryption of "{self.location}"')
-        return snapshot
+    def _refs(self) -> dict[str, dict[str, Any]]:
+        listed = (self.json.get("refs") or {}).items()
+        refs = {name: ref | {"snapshot-id": ref["snapshot-id"], "type": ref["type"]} for name, ref in listed}
+        if (current := self.json.get("current-snapshot-id")) not in (None, -1):
+            refs["main"] = refs.get("main", {}) | {"snapshot-id": current, "type": "branch"}
+        return {name: ref for name, ref in refs.items() if ref["snapshot-id"] not in (None, -1)}
 
 
 def _parse_spec(fields: list[dict[str, Any]]) -> Spec:
-    def source(field: dict[str, Any]) -> int:
-        return int(field["source-id"] if "source-id" in field else field["source-ids"][0])
+    def parse(default_id: int, field: dict[str, Any]) -> PartitionField:
+        sources, text = field.get("source-ids") or [field["source-id"]], field["transform"]
+        # Whatever its name, a transform of several columns says nothing of any one.
+        transform = Transform.parse(text) if len(sources) == 1 else Transform(f"{text} of {len(sources)} columns")
+        return PartitionField(field.get("field-id", default_id), field["name"], int(sources[0]), transform)
 
-    return tuple(
-        PartitionField(f.get("field-id", id_), f["name"], source(f), Transform.parse(f["transform"]))
-        for id_, f in enumerate(fields, FIRST_PARTITION_FIELD_ID)
-    )
+    return tuple(parse(id_, field) for id_, field in enumerate(fields, FIRST_PARTITION_FIELD_ID))
+
+
+def _path_to(field_id: int, struct: StructType) -> tuple[Field, ...]:
+    for field in struct.fields:
+        if field.id == field_id:
+            return (field,)
+        if isinstance(field.type, StructType) and (rest := _path_to(field_id, field.type)):
+            return (field, *rest)
+    return ()
 
 
 def load_metadata(storage: Storage, location: str) -> Metadata:
     def load() -> tuple[Metadata, int]:
         data = storage.read(location)
         try:
-            if location.endswith((".gz.metadata.json", ".gz")):
+            if data.startswith(_GZIP_MAGIC):
                 data = gzip.decompress(data)
             return Metadata(location, msgspec.json.decode(data)), len(data) * _DECODED_BYTES_PER_BYTE
         except KeyError as error:

@@ -1,41 +1,46 @@
-"""The current snapshot of an Iceberg table, in the common model."""
+"""A snapshot of an Iceberg table, in the common model."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from frazil.formats.iceberg.deletes import DeleteIndex
+from frazil.formats.iceberg.history import resolve
 from frazil.formats.iceberg.manifest import load_manifests
-from frazil.formats.iceberg.manifest_list import DATA, DELETES, ManifestFile, ManifestList, load_manifest_list
-from frazil.formats.iceberg.metadata import Metadata, load_metadata
+from frazil.formats.iceberg.manifest_list import DATA, DELETES, ManifestFile, ManifestList, load_manifest_list, numbered
+from frazil.formats.iceberg.metadata import Metadata
 from frazil.formats.iceberg.name_mapping import faithfully_mapped, name_mapping, split_by_layout
 from frazil.formats.predicate import OPAQUE, And, Opaque, Or, Predicate
 from frazil.formats.pruning import Match, evaluate
-from frazil.formats.snapshot import Files, Selection, merge
-from frazil.sql.types import StructType
+from frazil.formats.snapshot import LAST_UPDATED, ROW_ID, AsOf, Files, Selection, merge
+from frazil.sql.types import Field
 from frazil.storage.store import Storage
 
 _BYTES_PER_DELETE_FILE = 512
 
 
 class IcebergSnapshot:
-    def __init__(self, storage: Storage, metadata: Metadata, pending: Sequence[ManifestFile] = ()) -> None:
+    def __init__(
+        self, storage: Storage, metadata: Metadata, pending: Sequence[ManifestFile] = (), as_of: AsOf | None = None
+    ) -> None:
         """`pending` are the manifests that the reading transaction has appended, and not yet committed."""
-        self._storage, self._pending = storage, pending
+        self._storage, self._pending = storage, () if as_of else pending
         self.metadata = metadata
+        self._snapshot, self.schema = resolve(metadata, as_of) if as_of else (metadata.snapshot, metadata.schema)
 
     @property
     def id(self) -> int | None:
-        return int(self.metadata.snapshot["snapshot-id"]) if self.metadata.snapshot else None
+        return int(self._snapshot["snapshot-id"]) if self._snapshot else None
 
     @property
     def identity(self) -> str:
         return f"iceberg {self.metadata.json.get('table-uuid')} {self.metadata.relocation.actual}"
 
     @property
-    def schema(self) -> StructType:
-        return self.metadata.schema
+    def hidden(self) -> tuple[Field, ...]:
+        taken = {field.name for field in self.schema.fields}
+        lineage = (ROW_ID, LAST_UPDATED) if self.metadata.format_version >= 3 else ()
+        return tuple(field for field in lineage if field.name not in taken)
 
     @property
     def partitioning(self) -> Sequence[str]:
@@ -49,15 +54,12 @@ class IcebergSnapshot:
         storage, metadata = self._storage, self.metadata
         if (mapping := name_mapping(metadata)) is not None:
             predicate = _only_on(faithfully_mapped(metadata, mapping), predicate)
-        listing = load_manifest_list(storage, metadata)
-        if self._pending:
-            sequence = metadata.json["last-sequence-number"] + 1
-            pending = (replace(manifest, sequence_number=sequence) for manifest in self._pending)
-            listing = ManifestList([*pending, *listing.manifests], metadata)
-        manifests = load_manifests(storage, metadata, listing.select(DATA, predicate))
+        listing = self._listing()
+        chosen = listing.select(DATA, predicate)
+        manifests = load_manifests(storage, metadata, chosen)
         deletes = self._delete_index(listing, predicate)
         groups, all_rows_pass = [], True
-        for manifest in manifests:
+        for listed, manifest in zip(chosen, manifests, strict=True):
             matches = evaluate(predicate, manifest)
             if not matches.any():
                 continue
@@ -65,12 +67,13 @@ class IcebergSnapshot:
             all_rows_pass &= bool((matches[kept] == Match.ALL).all())
             if manifest.unreadable:
                 manifest.require_readable(kept.tolist())
+            lineage = manifest.lineage(listed.first_row_id) if metadata.format_version >= 3 else {}
             files = Files(
                 manifest.paths,
                 manifest.sizes,
                 manifest.snapshot_ids,
                 manifest.rows,
-                constants=manifest.identity_values(self.schema),
+                constants=manifest.identity_values(self.schema) | lineage,
                 deletes=deletes.deletes_for(manifest, kept.tolist()) if deletes else {},
             )
             groups.append(files if len(kept) == len(files) else files.take(kept))
@@ -79,6 +82,12 @@ class IcebergSnapshot:
             groups = [part for group in groups for part in split_by_layout(storage, group, mapping)]
         total = listing.counted_files + sum(map(len, load_manifests(storage, metadata, listing.uncounted)))
         return Selection(groups, total, all_rows_pass, listing.data_manifests, len(manifests))
+
+    def _listing(self) -> ManifestList:
+        listing = load_manifest_list(self._storage, self.metadata, self._snapshot)
+        if not self._pending:
+            return listing
+        return ManifestList([*numbered(self._pending, self.metadata), *listing.manifests], self.metadata)
 
     def _delete_index(self, listing: ManifestList, predicate: Predicate) -> DeleteIndex | None:
         listed = listing.select(DELETES, predicate)
@@ -98,7 +107,3 @@ def _only_on(field_ids: Collection[int | None], predicate: Predicate) -> Predica
     if isinstance(predicate, And | Or):
         return type(predicate)(tuple(_only_on(field_ids, term) for term in predicate.terms))
     return predicate if isinstance(predicate, Opaque) or predicate.field.id in field_ids else OPAQUE
-
-
-def open_iceberg(storage: Storage, metadata_location: str, pending: Sequence[ManifestFile] = ()) -> IcebergSnapshot:
-    return IcebergSnapshot(storage, load_metadata(storage, metadata_location), pending)

@@ -54,6 +54,7 @@ class _ParquetSnapshot:
         self.id = digest(entries)
         self.identity = location
         self.schema = numbered(StructType((*stored, *(Field(0, name, type_) for name, type_, _ in partitions))))
+        self.hidden: tuple[Field, ...] = ()
         self.partitioning = tuple(column.name for column in partitions)
         self.properties: Mapping[str, str] = {}
         by_id = {field.id: column for field, column in zip(self.schema.fields[len(stored) :], partitions, strict=True)}
