@@ -1,7 +1,7 @@
 """How an .slt file writes values, and when two of its rows match.
 
-A cell is the server's text, marked with its type's family: `1.50` is an integer or a numeric, `~1.5` a float, `'a'` text
-or a row, `True` a boolean, `[1, NULL]` an array, and any other has its type's name, as in `date'2024-01-31'`.
+A cell is the server's text, marked with its type's family: `1.50` is an integer or a numeric, `~1.5` a float, `'a'`
+text or a row, `True` a boolean and `[1, NULL]` an array. Any other has its type's name, as in `date'2024-01-31'`.
 """
 
 import re
@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from psycopg.postgres import types
 
+_FIRST_USER_OID = 16384
 _EXACT = {"int2", "int4", "int8", "numeric", "oid"}
 _FLOATS = {"float4", "float8"}
 _TEXTS = {"text", "varchar", "bpchar", "name", '"char"', "regtype", "record"}
@@ -21,7 +22,7 @@ _NUMBER = re.compile(r"~?(-?(\d+(\.\d+)?(e[+-]?\d+)?|Infinity)|NaN)")
 def cell(text: str | None, oid: int) -> str:
     if text is None:
         return "NULL"
-    type_ = types[oid]
+    type_ = types[oid if oid < _FIRST_USER_OID else "record"]  # a table's row has a type of its own
     if oid == type_.array_oid:
         return _ARRAY_PART.sub(lambda part: _array_part(part, type_.oid), text)
     if type_.name in _EXACT:

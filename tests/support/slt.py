@@ -1,8 +1,8 @@
 """Runs .slt files on Frazil and on PostgreSQL, both through psycopg.
 
-A file is blocks with blank lines between them, and `#` lines before a block are comments. A block is `statement` and SQL
-that must succeed; `error <SQLSTATE>` and SQL that must fail in that class; or `query`, SQL, `----`, the column names, and
-the rows as tests/support/cells.py writes them. Each file gets a new database, made by the setup.sql beside it.
+A file is blocks with blank lines between them, and `#` lines before a block are comments. A block is `statement` and
+SQL that must succeed; `error <SQLSTATE>` and SQL that must fail in that class; or `query`, SQL, `----`, the column
+names, and the rows as cells.py writes them. Each file gets a new database, made by the setup.sql beside it.
 """
 
 import argparse
@@ -131,7 +131,7 @@ def mismatches(connection: psycopg.Connection, path: Path, blocks: Iterable[Bloc
 
 
 def record(url: str, path: Path) -> None:
-    """Writes PostgreSQL's answers into the file, and prints each block that was of the wrong kind, as a typo would be."""
+    """Writes PostgreSQL's answers into the file, and prints each block whose kind changes, as a typo's would."""
     recorded = []
     with new_postgres(url) as connection:
         for block in setup_blocks(path):
