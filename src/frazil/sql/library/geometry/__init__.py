@@ -1,0 +1,1 @@
+"""The geometry and geography types, with PostGIS's names."""

@@ -1,0 +1,1 @@
+"""The variant type: paths, casts and comparisons."""
