@@ -1,9 +1,10 @@
 """A function's signature, such as `lpad(text, int4, fill text = ' ') -> text`, and the choice among several.
 
 A parameter is `[name] type[...] [= default]`, where `...` repeats it one or more times. A type is one of `_SCALARS`,
-with `[]` for an array of it; `numeric` takes any precision. Of the pseudo-types, `any`, `anynonarray`, `struct`, `map`
-and `lambda` take an argument as it is, while each `anyelement` and the elements of each `anyarray` are brought to one
-type. The result may also be `same`, for the first argument's type, `record(name type, ...)`, or `setof` any of these.
+with `[]` for an array of it; `numeric` takes any precision. Of the pseudo-types, `any`, `anynonarray`, `array`,
+`struct`, `map` and `lambda` take an argument as it is, while each `anyelement` and the elements of each `anyarray`
+are brought to one type. The result may also be `same`, for the first argument's type, `record(name type, ...)`, or
+`setof` these.
 """
 
 import re
@@ -20,7 +21,7 @@ _SCALARS = {name: Primitive(kind) for name, kind in ({kind.value: kind for kind 
 _SCALARS["numeric"] = NUMERIC
 _SIGNATURE = re.compile(r"(?P<name>[^(]+)\((?P<parameters>.*?)\) -> (?P<setof>setof )?(?P<result>.+)")
 _PARAMETER = re.compile(r"(?:(?P<name>\w+) )?(?P<type>\w+(?:\[\])?)(?P<more>\.\.\.)?(?: = (?P<default>'[^']*'|[^,]+))?")
-_AS_IS = {"struct": StructType, "map": MapType, "anyarray": ListType}
+_AS_IS = {"struct": StructType, "map": MapType, "anyarray": ListType, "array": ListType}
 
 Wanted = Type | str  # a type, or the name of a pseudo-type
 
@@ -132,8 +133,8 @@ def _is_preferred(want: Wanted, given: Type) -> bool:
 
 
 def _is_specific(want: Wanted, given: Type) -> bool:
-    """Our own step: a definition for `any` serves what no other does."""
-    return want != "any" and given != UNKNOWN
+    """Our own step: a definition for `any` or `array` serves what no other does."""
+    return want not in ("any", "array") and given != UNKNOWN
 
 
 def _for_unknown(wanted: Sequence[Wanted]) -> Sequence[Wanted]:
