@@ -21,6 +21,7 @@ class ParquetSource(Struct, frozen=True, tag=True):
     constants: dict[int, list[str | None]] = {}  # field id -> its value in each file, as text
     deleted: bytes | None = None  # a Roaring bitmap over the files' rows, numbered end to end
     converted: tuple[int, ...] = ()  # ids of the fields that are stored as another type: see `conversions`
+    masks: tuple[bytes, ...] = ()  # if any file has lost rows: for each, a Roaring bitmap of their positions
 
     def take(self, indices: Sequence[int]) -> "ParquetSource":
         """Some of the files, before any deletes."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -76,3 +77,12 @@ def end_to_end(files: Iterable[tuple[int, int, BitMap64]]) -> BitMap64:
         within = as_array(positions)
         joined |= as_bitmap(within[within < end - start] + np.uint64(start))
     return joined
+
+
+def packed_bits(deleted: BitMap64, start: int, end: int, bit_order: Literal["big", "little"]) -> bytes:
+    """A bit for each row from `start` up to `end`, set unless the row is deleted."""
+    span = BitMap64()
+    span.add_range(start, end)
+    live = np.ones(end - start, np.bool_)
+    live[as_array(deleted & span).view(np.int64) - start] = False
+    return np.packbits(live, bitorder=bit_order).tobytes()
