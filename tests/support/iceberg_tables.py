@@ -86,6 +86,17 @@ class Deleter:
         path.write_bytes(content)
         return self._commit([self._entry(path, 1, count, partition) | place for count, place in places], None)
 
+    def file(self, path, rows, content=0, **entry):
+        """Commits a data or delete file that is already written."""
+        return self._commit([self._entry(path, content, rows, ()) | entry], None)
+
+    def edit(self, change):
+        metadata = json.loads(self.location.read_text())
+        change(metadata)
+        self.location = self._folder / f"{uuid.uuid4()}.metadata.json"
+        self.location.write_text(json.dumps(metadata))
+        return self.location
+
     def _entry(self, path, content, rows, partition):
         self.last_file = path
         return {
@@ -107,7 +118,8 @@ class Deleter:
             listed = list(reader)
         listed.append(
             listed[0]
-            | {"manifest_path": f"file://{manifest}", "manifest_length": manifest.stat().st_size, "content": 1}
+            | {"manifest_path": f"file://{manifest}", "manifest_length": manifest.stat().st_size}
+            | {"content": min(files[0]["content"], 1)}
             | {"sequence_number": sequence, "added_files_count": len(files), "existing_files_count": 0}
             | {"added_snapshot_id": snapshot_id, "partitions": None}
         )

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from fsspec import AbstractFileSystem
 
 from frazil.engine.plan import ParquetSource
-from frazil.formats.parquet.checked import DataFile, open_checked
+from frazil.formats.parquet.checked import DataFile, distrust_int96, open_checked
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
@@ -34,6 +34,7 @@ class Mount:
         self._storage = storage
         self._numbers: dict[tuple[object, ...], int] = {}
         self._reads_collections: set[int] = set()
+        self._rerouted = False
         self._lock = threading.Lock()
 
     def add(self, source: ParquetSource, reads_collections: bool) -> str:
@@ -57,6 +58,16 @@ class Mount:
             self.recent.append((source, index))
         self.sizes[path] = reader.size
         return _File(reader, self)
+
+    def reroute(self, cause: Exception) -> bool:
+        """If the slow path can cure the failure, send the files there. True if that is worth another attempt."""
+        if self._rerouted or "Int96 timestamp is out of range" not in str(cause):
+            return False
+        # DuckDB caches footers by name, and which file it was is not known.
+        self._numbers.clear()
+        distrust_int96(self._storage, (path for source in self.sources for path in source.paths))
+        self._rerouted = True
+        return True
 
     def guard(self, function: Callable[..., T], *arguments: object) -> T:
         try:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeVar
+from functools import partial, wraps
+from typing import Any, ParamSpec, TypeVar
 
 import duckdb
 import msgspec
@@ -28,6 +28,7 @@ from frazil.sql.type_names import duckdb_type
 from frazil.sql.types import Column, Type
 from frazil.storage.store import Storage
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _BATCH_ROWS = 65_536
@@ -43,6 +44,19 @@ class Instance:
     runs: set["Run"]
 
 
+class _Rerouted(Error):
+    """The run failed on files that will now be read another way."""
+
+
+def _again_if_rerouted(method: Callable[P, T]) -> Callable[P, T]:
+    def call(*arguments: P.args, **options: P.kwargs) -> T:
+        with suppress(_Rerouted):
+            return method(*arguments, **options)
+        return method(*arguments, **options)
+
+    return wraps(method)(call)
+
+
 class Run:
     """Call one of `stream`, `describe`, `operators` and `write_segment`, then `close`."""
 
@@ -52,6 +66,7 @@ class Run:
         self._segments: dict[str, str] = {}
         self._damaged: str | None = None
         self._reader: pa.RecordBatchReader | None = None
+        self._restart: Callable[[], object] | None = None  # until the first batch is asked for
         self._lock = threading.RLock()
         self._closed = self._interrupted = False
         self.is_working = False
@@ -73,8 +88,10 @@ class Run:
         with self._working():
             return self._columns(self._cursor.sql(self._prepare()).types)
 
+    @_again_if_rerouted
     def stream(self, stored_as: Sequence[Type] | None = None) -> tuple[tuple[Column, ...], pa.Schema]:
         """Start the query; `next_batch` then yields the rows. `stored_as` casts them for a table, UUIDs as bytes."""
+        self._restart = partial(self.stream, stored_as)
         with self._working():
             relation = self._cursor.sql(self._prepare())
             columns = self._columns(relation.types)
@@ -92,6 +109,16 @@ class Run:
             return columns, pa.schema([field.with_name(name) for field, name in fields])
 
     def next_batch(self) -> pa.RecordBatch | None:
+        restart, self._restart = self._restart, None
+        try:
+            return self._read_batch()
+        except _Rerouted:
+            if restart is None:
+                raise
+            restart()
+            return self.next_batch()
+
+    def _read_batch(self) -> pa.RecordBatch | None:
         with self._working(), suppress(StopIteration):
             assert self._reader is not None
             return self._interruptibly(self._reader.read_next_batch).rename_columns(self._plan.columns)
@@ -102,12 +129,14 @@ class Run:
         while (batch := self.next_batch()) is not None:
             yield batch
 
+    @_again_if_rerouted
     def operators(self, analyze: bool) -> Any:
         """DuckDB's operator tree, as JSON. With `analyze` the query runs."""
         with self._working():
             explain = partial(self._fetch_all, f"EXPLAIN ({'ANALYZE, ' * analyze}FORMAT JSON) {self._prepare()}")
             return msgspec.json.decode((self._interruptibly(explain) if analyze else explain())[0][1])
 
+    @_again_if_rerouted
     def write_segment(self, path: str) -> int:
         """Store the rows in a new DuckDB file, and return how many there were."""
         alias = f"draft_{uuid.uuid4().hex}"
@@ -212,6 +241,9 @@ class Run:
                 yield
             except _FAILURES as cause:
                 self._control.check()
+                if self._mount.reroute(cause):
+                    message = "a file holds timestamps that only the slow path can read"
+                    raise _Rerouted(State.IO_ERROR, message, "Run the statement again.") from None
                 error = translate(cause)
                 if error.sqlstate == State.QUERY_CANCELED and not self._interrupted:
                     raise KeyboardInterrupt from None  # DuckDB saw the signal before Python did

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from frazil.errors import Error, State
 from frazil.formats.iceberg.data_file import arrow_field
 from frazil.formats.parquet.footer import read_footer
 from frazil.formats.parquet.unify import numbered
@@ -65,7 +66,11 @@ class ListedSnapshot:
         rows, step = iter(self.rows()), _VALUES_PER_BATCH // _leaves(pa.struct(plain)) + 1
         with target.open("wb") as file, pq.ParquetWriter(file, stored, store_schema=False) as writer:
             while batch := list(islice(rows, step)):
-                writer.write_table(pa.Table.from_pylist(batch, plain).cast(stored))
+                try:
+                    writer.write_table(pa.Table.from_pylist(batch, plain).cast(stored))
+                except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError) as error:
+                    message = f"the table's metadata holds a value that does not fit its type: {error}"
+                    raise Error(State.DATA_CORRUPTED, message) from None
 
 
 def _leaves(type_: pa.DataType) -> int:

@@ -44,12 +44,12 @@ def instant(microseconds: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class EqualityDelete:
-    """A Parquet file of keys: a data row that equals one of them is deleted, and NULL equals NULL."""
+    """A file of keys: a data row that equals one of them is deleted, and NULL equals NULL."""
 
     path: str
     size: int
     rows: int
-    key: tuple[Field, ...]
+    key: tuple[tuple[Field, ...], ...]  # for each part, the fields that lead to it through structs
 
 
 @dataclass(frozen=True, slots=True)

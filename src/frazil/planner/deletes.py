@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
+from msgspec.structs import replace
 from pyroaring import BitMap64
 
 from frazil.engine.control import Control
@@ -13,7 +14,7 @@ from frazil.engine.scan_sql import ROW_NUMBER, stored_name
 from frazil.engine.sources import split_source
 from frazil.formats.positions import as_bitmap
 from frazil.formats.snapshot import EqualityDelete, Files
-from frazil.sql.types import Field
+from frazil.sql.types import FLOATS, Field, StructType, kind_of
 from frazil.storage.store import Storage
 
 
@@ -61,7 +62,7 @@ def _matching(
     """For each data file, the rows whose key is in one of the delete files."""
     by_key: dict[tuple[int, ...], list[EqualityDelete]] = {}
     for delete in equalities:
-        by_key.setdefault(tuple(field.id for field in delete.key), []).append(delete)
+        by_key.setdefault(tuple(path[-1].id for path in delete.key), []).append(delete)
     found = [np.empty(0, np.int64)]
     for deletes in by_key.values():
         with engine.running(_semi_join(data, deletes, deletes[0].key), control) as run:
@@ -72,15 +73,33 @@ def _matching(
     return [as_bitmap(run - start) for run, start in zip(runs, starts, strict=True)]
 
 
-def _semi_join(data: ParquetSource, deletes: Sequence[EqualityDelete], key: tuple[Field, ...]) -> Plan:
-    names = tuple(map(stored_name, key))
+def _semi_join(data: ParquetSource, deletes: Sequence[EqualityDelete], key: Sequence[tuple[Field, ...]]) -> Plan:
+    fields = _narrowed(key)
+    names = tuple(map(stored_name, fields))
     columns = [d.path for d in deletes], [d.size for d in deletes], [0] * len(deletes), [d.rows for d in deletes]
-    equal = " AND ".join(f"data.{name} IS NOT DISTINCT FROM keys.{name}" for name in names)
+    compared = (template for path in key for template in _compared(path))
+    equal = " AND ".join(f"{c.format('data')} IS NOT DISTINCT FROM {c.format('keys')}" for c in compared)
     pieces = (
         f"SELECT data.{ROW_NUMBER} FROM (",
-        Scan(key, names, (data,), ROW_NUMBER),
+        Scan(fields, names, (data,), ROW_NUMBER),
         ") AS data SEMI JOIN (",
-        Scan(key, names, (ParquetSource(*columns),)),
+        Scan(fields, names, (ParquetSource(*columns),)),
         f") AS keys ON {equal}",
     )
     return Plan(pieces, (ROW_NUMBER,))
+
+
+def _narrowed(paths: Sequence[tuple[Field, ...]]) -> tuple[Field, ...]:
+    """The fields where the paths begin, named by id, and with nothing in their structs but the rest of the paths."""
+    fields = []
+    for field in {path[0].id: path[0] for path in paths}.values():
+        inner = [path[1:] for path in paths if path[0].id == field.id and path[1:]]
+        type_ = StructType(_narrowed(inner)) if inner else field.type
+        fields.append(replace(field, name=stored_name(field), type=type_))
+    return tuple(fields)
+
+
+def _compared(path: tuple[Field, ...]) -> list[str]:
+    """Expressions on the table `{0}`. As in Java, NaN equals NaN, but -0.0 is not 0.0."""
+    value = ".".join(["{0}", *map(stored_name, path)])
+    return [value, f"({value} = 0 AND signbit({value}))"] if kind_of(path[-1].type) in FLOATS else [value]

@@ -30,7 +30,7 @@ class History:
         # Writers' clocks disagree, so Spark moves a file's time to a millisecond after its predecessor's.
         file_times = (self.listing.commits[version].modified_ns // 10**6 for version in self.versions)
         rising = accumulate(file_times, lambda before, time: max(before + 1, time))
-        self._file_times = dict(zip(self.versions, rising, strict=True))
+        self._file_times: dict[int, int] = dict(zip(self.versions, rising, strict=True))
 
     def commit_info(self, version: int) -> dict[str, Any]:
         entry = self.listing.commits[version]
@@ -48,9 +48,10 @@ class History:
     def milliseconds(self, version: int) -> int:
         if version < self._first_stamped:
             return self._file_times[version]
-        if not isinstance(time := self.commit_info(version).get("inCommitTimestamp"), int):
+        time = self.commit_info(version).get("inCommitTimestamp")
+        if not isinstance(time, int):
             raise corrupt(self.listing.commits[version].location, "it has no inCommitTimestamp")
-        return int(time)
+        return time
 
     def version_at(self, timestamp: int) -> int:
         earliest = self.listing.earliest()

@@ -8,7 +8,8 @@ from typing import Any
 
 import fastavro
 
-from frazil.errors import corrupt
+from frazil.errors import Error, corrupt
+from frazil.formats.foreign.avro_container import Container
 from frazil.formats.iceberg.avro_decoder import Decoder
 from frazil.storage.store import Storage
 
@@ -30,9 +31,8 @@ def read_avro(storage: Storage, location: str, names: Mapping[int, str], whole_m
     """Fields are renamed by `names`, because their spelling differs between writers and versions."""
     stored = storage.read(location)
     try:
-        container: Any = fastavro.block_reader(io.BytesIO(stored))
-        schema = json.loads(container.metadata["avro.schema"])
-        blocks = [(block.num_records, block.bytes_.getvalue()) for block in container]
+        container = Container(io.BytesIO(stored), len(stored), location)
+        schema, blocks = json.loads(container.header["avro.schema"]), list(container.blocks())
         data, read = b"".join(body for _, body in blocks), Decoder(schema, names, whole_maps).read
         records, position = [], 0
         for _ in range(min(sum(count for count, _ in blocks), len(data))):
@@ -40,10 +40,12 @@ def read_avro(storage: Storage, location: str, names: Mapping[int, str], whole_m
             records.append(record)
         if position != len(data):
             raise ValueError("its records don't fill its blocks")
+    except Error:
+        raise
     except Exception as error:  # Damaged bytes make fastavro and its codecs raise nearly anything.
         raise corrupt(location, str(error) or "unexpected end of file") from None
     ends_like_whole = bool(blocks) and len(blocks[-1][1]) < _FULL_BLOCK
-    return AvroFile(records, data, schema, container.metadata, len(stored), ends_like_whole)
+    return AvroFile(records, data, schema, container.header, len(stored), ends_like_whole)
 
 
 def write_avro(storage: Storage, location: str, schema: Any, records: list[Any], header: dict[str, str]) -> int:

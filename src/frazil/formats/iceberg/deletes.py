@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pyroaring import BitMap64
 
-from frazil.errors import corrupt, unsupported
+from frazil.errors import corrupt
 from frazil.formats.iceberg.manifest import Manifest
 from frazil.formats.iceberg.metadata import Metadata
 from frazil.formats.iceberg.puffin import read_deletion_vector
@@ -83,9 +83,11 @@ class DeleteIndex:
         if file.path not in self._equalities:
             file.manifest.require_readable([file.index])
             ids = file.entry.get("equality_ids") or ()
-            key = tuple(field for id_ in ids if (field := self._metadata.field_ever(id_)))
-            if not key or len(key) < len(ids):
-                raise unsupported(f'the equality delete "{file.path}", whose key is not made of top-level columns,')
+            key = tuple(map(self._metadata.path_ever, ids))
+            if not key or not all(key):
+                raise corrupt(
+                    file.manifest.location, f'the key of "{file.path}" is not made of columns or their fields'
+                )
             size, rows = file.entry["file_size_in_bytes"], file.entry["record_count"]
             self._equalities[file.path] = EqualityDelete(file.path, size, rows, key)
         return self._equalities[file.path]
@@ -109,19 +111,21 @@ class DeleteIndex:
                 )
             }
         else:
-            by_path = _read_position_deletes(self._storage, file.path, entry["record_count"])
+            by_path = _read_position_deletes(
+                self._storage, file.path, entry["file_size_in_bytes"], entry["record_count"]
+            )
         return by_path, _BYTES_PER_BITMAP * len(by_path) + 2 * entry["record_count"]
 
 
 def _only_path(lower: bytes | None, upper: bytes | None) -> str | None:
     """The one data file that a position delete file is about, if its bounds show that."""
     # A writer that cuts both bounds short, without raising the upper one, makes them equal too.
-    return lower.decode() if lower and lower == upper and lower.endswith(b".parquet") else None
+    return lower.decode() if lower and lower == upper and lower.endswith((b".parquet", b".avro", b".orc")) else None
 
 
-def _read_position_deletes(storage: Storage, location: str, rows: int) -> dict[str, BitMap64]:
+def _read_position_deletes(storage: Storage, location: str, size: int, rows: int) -> dict[str, BitMap64]:
     by_path: dict[str, BitMap64] = defaultdict(BitMap64)
-    for batch in read_columns(storage, location, ["file_path", "pos"], rows).to_batches():
+    for batch in read_columns(storage, location, size, ["file_path", "pos"], rows).to_batches():
         paths, positions = batch.columns
         if paths.null_count or positions.null_count:
             raise corrupt(location, "a position delete is NULL")

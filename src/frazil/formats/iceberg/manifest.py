@@ -151,7 +151,7 @@ def _why_unreadable(file: dict[str, Any]) -> str | None:
     if file.get("key_metadata"):
         return "the encryption"
     file_format = file["file_format"].upper()
-    return None if file_format in ("PARQUET", "PUFFIN") else f"the {file_format} format"
+    return None if file_format in ("PARQUET", "AVRO", "ORC", "PUFFIN") else f"the {file_format} format"
 
 
 def load_manifests(storage: Storage, metadata: Metadata, listed: Sequence[ManifestFile]) -> list[Manifest]:

@@ -91,9 +91,6 @@ class Metadata:
         paths = (_path_to(field_id, schema) for schema in reversed(self._schemas.values()))
         return _path_to(field_id, self.schema) or next(filter(None, paths), ())
 
-    def field_ever(self, field_id: int) -> Field | None:
-        return path[0] if len(path := self.path_ever(field_id)) == 1 else None
-
     @cached_property
     def _schemas(self) -> dict[int, StructType]:
         try:

@@ -1,5 +1,6 @@
 """Opens a data file for DuckDB: only if it is what its table says, and only in a form that DuckDB reads right."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -8,8 +9,16 @@ import pyarrow as pa
 
 from frazil.errors import Error, State, corrupt
 from frazil.formats.parquet.checksums import PageChecks, has_checksums
-from frazil.formats.parquet.convert import convert, has_legacy_nesting, needs_conversion
+from frazil.formats.parquet.convert import (
+    has_legacy_nesting,
+    needs_conversion,
+    open_as_parquet,
+    rewrite_parquet,
+    rewritten,
+)
 from frazil.formats.parquet.footer import arrow_schema, has_field_ids, parse_footer
+from frazil.formats.parquet.int96 import has_int96
+from frazil.formats.parquet.variants import Spliced, annotated_footer, variant_ids
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
@@ -34,7 +43,9 @@ class _Facts:
     has_ids: bool
     needs_conversion: bool
     legacy_nesting: bool
+    has_int96: bool
     pages: PageChecks | None
+    variant_footer: tuple[int, bytes] | None
 
 
 class _Verified:
@@ -55,18 +66,39 @@ def open_checked(storage: Storage, file: DataFile) -> Reader:
     """Recorded sizes are often wrong in tables that were copied or edited, so it is the rows that are compared."""
     location = file.location
     with ExitStack() as unless_returned:
-        reader = storage.open(location, file.size, file.stamp)
+        reader = open_as_parquet(storage, location, file.size, file.stamp)
         unless_returned.callback(reader.close)
-        facts = storage.memo.get(("parquet facts", location, reader.version), partial(_inspect, reader, location))
+        facts = _facts(storage, reader, location)
         if file.rows >= 0 and facts.rows != file.rows:
             raise corrupt(location, f"it has {facts.rows} rows, but its table says {file.rows}")
         if file.by_id and not facts.has_ids:
             # DuckDB would read every column as NULL.
             raise Error(State.DATA_CORRUPTED, f'file "{location}" has no field ids, and its table has no name mapping')
-        if facts.needs_conversion or (facts.legacy_nesting and file.reads_collections and not file.by_id):
-            return storage.open_derived(f"converted\n{location}\n{reader.version}", partial(convert, reader, location))
+        if (
+            facts.needs_conversion
+            or (facts.legacy_nesting and file.reads_collections and not file.by_id)
+            or (facts.has_int96 and storage.memo.peek(_distrust_key(location)))
+        ):
+            reader = rewritten(storage, reader, location, rewrite_parquet)
+            unless_returned.callback(reader.close)
+            facts = _facts(storage, reader, location)
         unless_returned.pop_all()
-        return _Verified(reader, facts.pages) if facts.pages else reader
+    checked = _Verified(reader, facts.pages) if facts.pages else reader
+    return Spliced(checked, *facts.variant_footer) if facts.variant_footer and file.by_id else checked
+
+
+def distrust_int96(storage: Storage, locations: Iterable[str]) -> None:
+    """From now on, those of the files that hold INT96 take the slow path. Only decoding it shows which need to."""
+    for location in locations:
+        storage.memo.put(_distrust_key(location), True, _BYTES_PER_FILE)
+
+
+def _distrust_key(location: str) -> tuple[str, str]:
+    return "wrapped INT96", location
+
+
+def _facts(storage: Storage, reader: Reader, location: str) -> _Facts:
+    return storage.memo.get(("parquet facts", location, reader.version), partial(_inspect, reader, location))
 
 
 def _inspect(reader: Reader, location: str) -> tuple[_Facts, int]:
@@ -74,8 +106,9 @@ def _inspect(reader: Reader, location: str) -> tuple[_Facts, int]:
     schema = arrow_schema(footer, location)
     try:
         pages = PageChecks(footer, location) if has_checksums(reader) else None
-        conversions = needs_conversion(footer), has_legacy_nesting(footer, schema)
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        conversions = needs_conversion(footer), has_legacy_nesting(footer, schema), has_int96(footer)
+        marked = annotated_footer(reader, ids) if (ids := variant_ids(schema)) else None
+    except (pa.ArrowException, OSError, IndexError, ValueError) as error:
         raise corrupt(location, str(error).strip()) from None
-    facts = _Facts(footer.num_rows, has_field_ids(schema), *conversions, pages)
-    return facts, _BYTES_PER_FILE + _BYTES_PER_CHUNK * len(pages or ())
+    facts = _Facts(footer.num_rows, has_field_ids(schema), *conversions, pages, marked)
+    return facts, _BYTES_PER_FILE + _BYTES_PER_CHUNK * len(pages or ()) + (len(marked[1]) if marked else 0)

@@ -6,12 +6,12 @@ from bisect import bisect_left, bisect_right
 import pyarrow.parquet as pq
 
 from frazil.errors import corrupt
+from frazil.formats.parquet.thrift import read_struct
 from frazil.storage.backend import Reader
 
 _FIRST_PAGE = 4
 _USUAL_HEADER_SIZE, _LONGEST_HEADER = 1024, 16 * 1024**2
 _COMPRESSED_SIZE, _CRC = 3, 4  # field numbers in PageHeader
-_TRUE, _FALSE, _I16, _I32, _I64, _BINARY, _STRUCT = 1, 2, 4, 5, 6, 8, 12  # types in Thrift's compact protocol
 
 
 class PageChecks:
@@ -60,35 +60,6 @@ def has_checksums(reader: Reader) -> bool:
 def _header(data: bytes | memoryview) -> tuple[dict[int, int], int] | None:
     """A page header's integer fields by number, and its length."""
     try:
-        return _struct(data, 0, depth=0)
+        return read_struct(data, 0)
     except (IndexError, ValueError):
         return None
-
-
-def _struct(data: bytes | memoryview, position: int, depth: int) -> tuple[dict[int, int], int]:
-    fields, number = {}, 0
-    while tag := data[position]:
-        kind, number, position = tag & 15, number + (tag >> 4), position + 1
-        if tag < 16 or depth > 3:
-            raise ValueError("not a page header")
-        if kind == _STRUCT:
-            _, position = _struct(data, position, depth + 1)
-        elif kind in (_I16, _I32, _I64):
-            zigzag, position = _varint(data, position)
-            fields[number] = (zigzag >> 1) ^ -(zigzag & 1)
-        elif kind == _BINARY:
-            length, position = _varint(data, position)
-            position += length
-        elif kind not in (_TRUE, _FALSE):
-            raise ValueError("not a page header")
-    return fields, position + 1
-
-
-def _varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte, position = data[position], position + 1
-        value |= (byte & 127) << shift
-        if byte < 128:
-            return value, position
-    raise ValueError("not a varint")

@@ -1,16 +1,26 @@
-"""The slow path: a file that DuckDB would misread is rewritten once, in row order, by Arrow."""
+"""The slow path: a file that DuckDB can't read, or would misread, is rewritten once as Parquet, in row order."""
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frazil.errors import corrupt
+from frazil.errors import Error, corrupt
+from frazil.formats.foreign import avro_container, orc
+from frazil.formats.foreign.avro import read_avro_rows
+from frazil.formats.parquet.int96 import has_int96, microsecond_batches
 from frazil.storage.backend import Reader
+from frazil.storage.store import Storage
 
+_Rewrite = Callable[[Reader, str, Path], None]
+
+_BUFFER_SIZE = 1024**2
+_ROW_GROUP_ROWS, _ROW_GROUP_BYTES = 122_880, 32 * 1024**2
 _BYTE_ARRAYS = ("BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY")
 _BEFORE_UNSIGNED_STATISTICS = re.compile(r"parquet-mr( version 1\.\d\.|$)")
 
@@ -53,26 +63,93 @@ class _Stream(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._reader.size)[whence]
         return self._position
 
-    def read(self, size: int = -1) -> bytes:
-        data = self._reader.read(self._position, self._reader.size if size < 0 else size)
+    def readinto(self, buffer: Any) -> int:
+        data = self._reader.read(self._position, len(buffer))
+        buffer[: len(data)] = data
         self._position += len(data)
-        return data
+        return len(data)
 
 
-def convert(reader: Reader, location: str, target: Path) -> None:
+def as_file(reader: Reader) -> IO[bytes]:
+    return io.BufferedReader(_Stream(reader), _BUFFER_SIZE)
+
+
+def open_as_parquet(storage: Storage, location: str, size: int, stamp: int) -> Reader:
+    """The file itself or, if it is Avro or ORC, its rewrite. Its bytes tell which: names and manifests can be wrong."""
+    reader = storage.open(location, size, stamp)
     try:
-        source = pq.ParquetFile(_Stream(reader), coerce_int96_timestamp_unit="us", page_checksum_verification=True)
-        with (
-            target.open("wb") as file,
-            pq.ParquetWriter(file, source.schema_arrow, store_schema=False, write_page_checksum=True) as writer,
-        ):
-            for batch in source.iter_batches(use_threads=False):
-                writer.write_batch(batch)
-    except (pa.ArrowException, OSError) as error:
-        if isinstance(error, OSError) and error.errno:
+        [rewrite] = storage.memo.get(("file format", location, reader.version), lambda: ([_rewriter(reader)], 256))
+    except BaseException:
+        reader.close()
+        raise
+    return reader if rewrite is None else rewritten(storage, reader, location, rewrite)
+
+
+def rewritten(storage: Storage, reader: Reader, location: str, rewrite: _Rewrite) -> Reader:
+    """Closes `reader`."""
+
+    def build(target: Path) -> None:
+        try:
+            rewrite(reader, location, target)
+        except (Error, MemoryError, ImportError):
             raise
-        raise corrupt(location, str(error).strip()) from None
+        except Exception as error:  # Damaged bytes make the decoders raise nearly anything.
+            if isinstance(error, OSError) and error.errno:
+                raise
+            raise corrupt(location, str(error).strip() or "unexpected end of file") from None
+
+    with closing(reader):
+        derived = storage.open_derived(f"rewritten\n{location}\n{reader.version}", build)
+    derived.version = f"{reader.version} rewritten"
+    return derived
+
+
+def _rewriter(reader: Reader) -> _Rewrite | None:
+    if reader.read(max(reader.size - 4, 0), 4) == b"PAR1":
+        return None
+    start = reader.read(0, 4)
+    return _rewrite_avro if start == avro_container.MAGIC else _rewrite_orc if start.startswith(orc.MAGIC) else None
+
+
+def rewrite_parquet(reader: Reader, location: str, target: Path) -> None:
+    def open_with(unit: str) -> pq.ParquetFile:
+        return pq.ParquetFile(as_file(reader), coerce_int96_timestamp_unit=unit, page_checksum_verification=True)
+
+    def read(unit: str) -> Iterator[pa.RecordBatch]:
+        yield from open_with(unit).iter_batches(use_threads=False)
+
+    source = open_with("us")
+    batches = microsecond_batches(read, source.schema_arrow) if has_int96(source.metadata) else read("us")
+    _write(source.schema_arrow, batches, target)
+
+
+def _rewrite_avro(reader: Reader, location: str, target: Path) -> None:
+    _write(*read_avro_rows(as_file(reader), reader.size, location), target)
+
+
+def _rewrite_orc(reader: Reader, location: str, target: Path) -> None:
+    try:
+        _write(*orc.read_orc_rows(as_file(reader), location), target)
+    except orc.BeyondNanoseconds:
+        _write(*orc.read_orc_rows(as_file(reader), location, wide_times=as_file(reader)), target)
+
+
+def _write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], target: Path) -> None:
+    options = {"store_schema": False, "store_decimal_as_integer": True, "write_page_checksum": True}
+    with target.open("wb") as file, pq.ParquetWriter(file, schema, **options) as writer:
+        group, rows, size = [], 0, 0
+        for batch in batches:
+            group.append(batch)
+            rows, size = rows + len(batch), size + batch.nbytes
+            if rows >= _ROW_GROUP_ROWS or size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group, schema))
+                group, rows, size = [], 0, 0
+        if rows:
+            writer.write_table(pa.Table.from_batches(group, schema))

@@ -6,17 +6,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frazil.errors import corrupt, unsupported
+from frazil.formats.parquet.convert import open_as_parquet
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
 _MAGIC, _ENCRYPTED_MAGIC = b"PAR1", b"PARE"
-_TRAILER_SIZE = 8
+TRAILER_SIZE = 8
 _DECODED_BYTES_PER_BYTE = 8
 
 
 def read_footer(storage: Storage, location: str, size: int, stamp: int) -> pq.FileMetaData:
     def load() -> tuple[pq.FileMetaData, int]:
-        with closing(storage.open(location, size, stamp)) as reader:
+        with closing(open_as_parquet(storage, location, size, stamp)) as reader:
             footer = parse_footer(reader, location)
         return footer, 1024 + footer.serialized_size * _DECODED_BYTES_PER_BYTE
 
@@ -24,10 +25,10 @@ def read_footer(storage: Storage, location: str, size: int, stamp: int) -> pq.Fi
 
 
 def parse_footer(reader: Reader, location: str) -> pq.FileMetaData:
-    trailer = reader.read(max(reader.size - _TRAILER_SIZE, 0), _TRAILER_SIZE)
+    trailer = reader.read(max(reader.size - TRAILER_SIZE, 0), TRAILER_SIZE)
     if trailer.endswith(_ENCRYPTED_MAGIC):
         raise unsupported(f'the encryption of "{location}"')
-    length = int.from_bytes(trailer[:4], "little") + _TRAILER_SIZE
+    length = int.from_bytes(trailer[:4], "little") + TRAILER_SIZE
     if not trailer.endswith(_MAGIC) or length + len(_MAGIC) > reader.size:
         raise corrupt(location, "it does not end with a Parquet footer")
     try:
@@ -52,9 +53,10 @@ def has_field_ids(schema: pa.Schema) -> bool:
     return any(field_id(field) is not None for field in schema)
 
 
-def read_columns(storage: Storage, location: str, columns: list[str], rows: int) -> pa.Table:
+def read_columns(storage: Storage, location: str, size: int, columns: list[str], rows: int) -> pa.Table:
     """Some columns of a small file that should have `rows` rows, with text as dictionaries."""
-    data = storage.read(location)
+    with closing(open_as_parquet(storage, location, size, 0)) as reader:
+        data = reader.read(0, reader.size)
     try:
         file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=columns, page_checksum_verification=True)
         table = file.read(columns, use_threads=False).select(columns)

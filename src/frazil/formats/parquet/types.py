@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frazil.errors import corrupt, unsupported
+from frazil.errors import unsupported
+from frazil.formats.parquet.footer import arrow_schema
 from frazil.sql.types import MAX_PRECISION, Field, Kind, ListType, MapType, Primitive, StructType, Type
 
 _PHYSICAL = {
@@ -43,11 +44,7 @@ def folded(name: str) -> bytes:
 
 
 def file_schema(footer: pq.FileMetaData, location: str) -> StructType:
-    try:
-        columns = footer.schema.to_arrow_schema()
-    except (pa.ArrowException, OSError) as error:
-        raise corrupt(location, str(error).strip()) from None
-    return _Mapper(footer.schema, location).struct(columns)
+    return _Mapper(footer.schema, location).struct(arrow_schema(footer, location))
 
 
 class _Mapper:

@@ -49,7 +49,7 @@ def files(source: Source, contents: Collection[int] = (DATA, DELETES)) -> Iterat
 
 
 def entries(source: Source, contents: Collection[int] = (DATA, DELETES)) -> Iterator[Row]:
-    leaves = dict(_leaves(source.metadata.schema))
+    leaves = _measured(source)
     for entry in source.entries(contents):
         counts = [(name, entry["data_file"].get(f"{name}s") or {}) for name in _COUNTS]
         bounds = [(name, entry["data_file"].get(f"{name}s") or {}) for name in _BOUNDS]
@@ -85,10 +85,19 @@ def _data_file(source: Source) -> dict[str, Type]:
 
 def _readable_column(source: Source) -> dict[str, Type]:
     metrics = {}
-    for name, field in sorted(dict(_leaves(source.metadata.schema)).items()):
+    for name, field in sorted(_measured(source).items()):
         bound = _BOUND_TYPES.get(kind_of(field.type), field.type)
         metrics[name] = struct_of(**dict.fromkeys(_COUNTS, LONG), **dict.fromkeys(_BOUNDS, bound))
     return {"readable_metrics": struct_of(**metrics)} if metrics else {}
+
+
+def _measured(source: Source) -> dict[str, Field]:
+    """No struct can hold two names that differ only in case, so the later one is followed by its id."""
+    found: dict[str, tuple[str, Field]] = {}
+    for name, field in _leaves(source.metadata.schema):
+        distinct = f"{name}_{field.id}" if name.lower() in found else name
+        found[distinct.lower()] = distinct, field
+    return dict(found.values())
 
 
 def _leaves(type_: Type, prefix: str = "") -> Iterator[tuple[str, Field]]:

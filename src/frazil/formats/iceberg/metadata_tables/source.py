@@ -28,7 +28,7 @@ class Source:
     def checked(self, rows: Callable[["Source"], Iterable[Row]]) -> Iterator[Row]:
         try:
             yield from rows(self)
-        except (LookupError, AttributeError, TypeError, ValueError) as error:
+        except (LookupError, AttributeError, OverflowError, TypeError, ValueError) as error:
             raise corrupt(self.metadata.location, f"it is not valid ({type(error).__name__}: {error})") from None
 
     @cached_property

@@ -76,7 +76,9 @@ define("date_trunc(text, timestamp) -> timestamp", "date_trunc($1, $2)")
 define("date_trunc(text, timestamptz) -> timestamptz", "date_trunc($1, $2)")
 
 
-@builds("\n".join(f"extract(text, {t}) -> numeric\ndate_part(text, {t}) -> float8" for t in (*_MOMENTS[:3], "interval")))
+@builds(
+    "\n".join(f"extract(text, {t}) -> numeric\ndate_part(text, {t}) -> float8" for t in (*_MOMENTS[:3], "interval"))
+)
 def extract(call: Call, field: Expr, source: Expr) -> Expr:
     name = (constant_text(field) or "").lower()
     if name not in ("year", "quarter", "month", "week", "day", "dow", "doy", "hour", "minute"):

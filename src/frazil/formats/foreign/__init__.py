@@ -1,0 +1,1 @@
+"""Avro and ORC files, read as Arrow batches with Parquet field ids, for the slow path to rewrite."""
