@@ -141,3 +141,9 @@ def test_a_row_group_that_page_filters_empty_does_not_end_the_scan(db, table_wit
     pq.write_table(data, path, row_group_size=2 * rows, max_rows_per_page=1000, write_page_index=page_index)
     register(db, table_with((2, "a", "long"), (3, "b", "long")).file(path, len(a)))
     assert in_every_mode(db, "SELECT id FROM t WHERE a = 1 AND b = 1") == [(2 * rows,)]
+
+
+def test_extremes_are_not_taken_from_truncated_bounds(db, catalog):
+    value = bytes(range(40))
+    register(db, write_table(catalog, "t", pa.table({"b": [value], "s": ["x" * 40]})).metadata_location)
+    assert in_every_mode(db, "SELECT max(b), min(b), max(s), min(s) FROM t") == [(value, value, "x" * 40, "x" * 40)]

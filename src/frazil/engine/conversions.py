@@ -1,7 +1,8 @@
 """Fields that a file stores as another type than its table declares, where DuckDB's own cast would go wrong.
 
 DuckDB casts between timestamps with and without a zone in the session's zone, but Spark's INT96 values, which have
-none, are UTC. And it takes a variant for a plain struct unless the file marks it, which early Delta writers did not.
+none, are UTC. And it takes a variant for a plain struct unless the file marks it, which early Delta writers did not:
+for those, `lake://` shows it a footer with the mark added.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,13 +17,7 @@ from frazil.sql.types import Field, Kind, ListType, MapType, Primitive, StructTy
 from frazil.storage.store import Storage
 
 _ZONED = {Kind.TIMESTAMP: False, Kind.TIMESTAMPTZ: True}
-_BYTES = Primitive(Kind.BINARY)
-_STORED: dict[Kind | None, Type] = {
-    Kind.TIMESTAMP: Primitive(Kind.TIMESTAMPTZ),
-    Kind.TIMESTAMPTZ: Primitive(Kind.TIMESTAMP),
-    Kind.VARIANT: StructType((Field(-1, "metadata", _BYTES), Field(-2, "value", _BYTES))),
-}
-VARIANT_LAYOUT = {-1: "metadata", -2: "value"}
+_STORED = {Kind.TIMESTAMP: Primitive(Kind.TIMESTAMPTZ), Kind.TIMESTAMPTZ: Primitive(Kind.TIMESTAMP)}
 
 
 def by_conversions(
@@ -38,8 +33,7 @@ def by_conversions(
     def mismatched(index: int) -> tuple[int, ...]:
         path = source.paths[index]
         footer = read_footer(storage, path, source.sizes[index], source.stamps[index])
-        kinds = at_risk - {Kind.VARIANT} if "(Variant(" in str(footer.schema) else at_risk
-        return tuple(_mismatches(schema, pa.struct(list(arrow_schema(footer, path))), layout, kinds))
+        return tuple(_mismatches(schema, pa.struct(list(arrow_schema(footer, path))), layout, at_risk))
 
     alike: dict[tuple[int, ...], list[int]] = {}
     for index, ids in enumerate(storage.each(mismatched, range(len(source.paths)), near=source.paths[0])):
@@ -69,7 +63,7 @@ def _mismatches(
 
 def _differs(declared: Kind, stored: pa.DataType) -> bool:
     if declared is Kind.VARIANT:
-        return bool(pa.types.is_struct(stored) and stored.num_fields == 2)
+        return bool(pa.types.is_struct(stored))
     return bool(pa.types.is_timestamp(stored) and (stored.tz is not None) != _ZONED[declared])
 
 
@@ -79,12 +73,13 @@ def as_stored(field: Field, converted: Collection[int]) -> Field:
             return replace(field, type=StructType(tuple(as_stored(part, converted) for part in fields)))
         case ListType() | MapType():
             return replace(field, type=type(field.type)(*(as_stored(part, converted) for part in children(field.type))))
-    return replace(field, type=_STORED[field.type.kind], initial_default=None) if field.id in converted else field
+    differs = field.id in converted and field.type.kind in _STORED
+    return replace(field, type=_STORED[field.type.kind], initial_default=None) if differs else field
 
 
 def as_declared(value: str, field: Field, converted: Collection[int]) -> str:
     """An expression for `field`, given one for `as_stored(field)`."""
-    if field.id not in converted and not any(part.id in converted for part in walk(field.type)):
+    if not any(part.id in converted and kind_of(part.type) in _STORED for part in (field, *walk(field.type))):
         return value
     item = f"item{field.id}"
     match field.type:
@@ -99,6 +94,4 @@ def as_declared(value: str, field: Field, converted: Collection[int]) -> str:
                 f"row({as_declared(f'{item}.key', key, converted)}, {as_declared(f'{item}.value', entry, converted)})"
             )
             return f"map_from_entries(list_transform(map_entries({value}), lambda {item}: {pair}))"
-    if field.type.kind is Kind.VARIANT:
-        return f"variant_bytes_to_variant(({value}).metadata || ({value}).value)"
     return f"timezone('UTC', {value})"

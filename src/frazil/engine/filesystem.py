@@ -39,7 +39,7 @@ class Mount:
 
     def add(self, source: ParquetSource, reads_collections: bool) -> str:
         """A pattern for the source's files. The same files get the same one, so DuckDB can share their scans."""
-        number = self._numbers.setdefault((source.layout, *source.paths), len(self.sources))
+        number = self._numbers.setdefault((source.layout, source.converted, *source.paths), len(self.sources))
         if number == len(self.sources):
             self.sources.append(source)
         self._reads_collections.update([number] if reads_collections else [])
@@ -53,7 +53,10 @@ class Mount:
         source, index = self.file(path)
         listed = source.paths[index], source.sizes[index], source.stamps[index], source.rows[index]
         wanted = source.layout is None, int(path.split("/")[-2]) in self._reads_collections
-        reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted))
+        converted = (
+            tuple(name for id_, name in source.layout or () if id_ in source.converted) if source.converted else ()
+        )
+        reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted, converted))
         if path not in self.sizes:
             self.recent.append((source, index))
         self.sizes[path] = reader.size

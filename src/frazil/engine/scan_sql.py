@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from pyroaring import BitMap64
 
-from frazil.engine.conversions import VARIANT_LAYOUT, as_declared, as_stored
+from frazil.engine.conversions import as_declared, as_stored
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
 from frazil.formats.positions import as_array
 from frazil.sql.names import quote_name, quote_text
@@ -82,7 +82,7 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
         for field in scan.fields
     ]
     stored = tuple(as_stored(field, source.converted) for field in scan.fields if field.id not in source.constants)
-    layout = None if source.layout is None else dict(source.layout) | VARIANT_LAYOUT
+    layout = None if source.layout is None else dict(source.layout)
     collections = any(isinstance(field.type, ListType | MapType) for field in walk(StructType(stored)))
     # DuckDB wants at least one column, and no file has this one.
     schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout)

@@ -18,7 +18,7 @@ from frazil.formats.parquet.convert import (
 )
 from frazil.formats.parquet.footer import arrow_schema, has_field_ids, parse_footer
 from frazil.formats.parquet.int96 import has_int96
-from frazil.formats.parquet.variants import Spliced, annotated_footer, variant_ids
+from frazil.formats.parquet.variants import Spliced, annotated_footer, may_hold_variants
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
@@ -35,6 +35,7 @@ class DataFile:
     rows: int
     by_id: bool
     reads_collections: bool
+    variants: tuple[str, ...] = ()  # the names of groups that need marking as variants, unless `by_id`
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +45,8 @@ class _Facts:
     needs_conversion: bool
     legacy_nesting: bool
     has_int96: bool
+    may_hold_variants: bool
     pages: PageChecks | None
-    variant_footer: tuple[int, bytes] | None
 
 
 class _Verified:
@@ -82,9 +83,23 @@ def open_checked(storage: Storage, file: DataFile) -> Reader:
             reader = rewritten(storage, reader, location, rewrite_parquet)
             unless_returned.callback(reader.close)
             facts = _facts(storage, reader, location)
+        reader = _Verified(reader, facts.pages) if facts.pages else reader
+        if facts.may_hold_variants and (file.by_id or file.variants):
+            reader = _with_variants_marked(storage, reader, location, None if file.by_id else file.variants)
         unless_returned.pop_all()
-    checked = _Verified(reader, facts.pages) if facts.pages else reader
-    return Spliced(checked, *facts.variant_footer) if facts.variant_footer and file.by_id else checked
+        return reader
+
+
+def _with_variants_marked(storage: Storage, reader: Reader, location: str, names: tuple[str, ...] | None) -> Reader:
+    def load() -> tuple[tuple[int, bytes], int]:
+        try:
+            start, ending = annotated_footer(reader, names)
+        except (LookupError, ValueError, AttributeError, TypeError) as error:
+            raise corrupt(location, f"its schema is invalid: {error}") from None
+        return (start, ending), _BYTES_PER_FILE + len(ending)
+
+    start, ending = storage.memo.get(("variant footer", location, reader.version, names), load)
+    return Spliced(reader, start, ending) if ending else reader
 
 
 def distrust_int96(storage: Storage, locations: Iterable[str]) -> None:
@@ -107,8 +122,7 @@ def _inspect(reader: Reader, location: str) -> tuple[_Facts, int]:
     try:
         pages = PageChecks(footer, location) if has_checksums(reader) else None
         conversions = needs_conversion(footer), has_legacy_nesting(footer, schema), has_int96(footer)
-        marked = annotated_footer(reader, ids) if (ids := variant_ids(schema)) else None
-    except (pa.ArrowException, OSError, IndexError, ValueError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise corrupt(location, str(error).strip()) from None
-    facts = _Facts(footer.num_rows, has_field_ids(schema), *conversions, pages, marked)
-    return facts, _BYTES_PER_FILE + _BYTES_PER_CHUNK * len(pages or ()) + (len(marked[1]) if marked else 0)
+    facts = _Facts(footer.num_rows, has_field_ids(schema), *conversions, may_hold_variants(footer), pages)
+    return facts, _BYTES_PER_FILE + _BYTES_PER_CHUNK * len(pages or ())

@@ -1,12 +1,15 @@
 """As much of Thrift's compact protocol as page headers and schema elements need."""
 
+from typing import Any
+
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _BINARY, _STRUCT = 1, 2, 3, 4, 5, 6, 8, 12
 _DEEPEST = 4
 
 
-def read_struct(data: bytes | memoryview, position: int, depth: int = 0) -> tuple[dict[int, int], int]:
-    """Its fields by number, with 0 for those that are no integers, and the position after it."""
-    fields, number = {}, 0
+def read_struct(data: bytes | memoryview, position: int, depth: int = 0) -> tuple[dict[int, Any], int]:
+    """Its fields by number, with 0 for those that are neither integers nor bytes, and the position after it."""
+    fields: dict[int, Any] = {}
+    number = 0
     while tag := data[position]:
         kind, number, position = tag & 15, number + (tag >> 4), position + 1
         if tag < 16:
@@ -18,7 +21,7 @@ def read_struct(data: bytes | memoryview, position: int, depth: int = 0) -> tupl
             fields[number], position = _integer(data, position)
         elif kind == _BINARY:
             length, position = read_varint(data, position)
-            position += length
+            fields[number], position = data[position : position + length], position + length
         elif kind == _BYTE:
             position += 1
         elif kind not in (_TRUE, _FALSE):
