@@ -7,9 +7,14 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
 
 PEER := .tools/peer/.installed
 SEAWEEDFS := .tools/seaweedfs/.installed
-PSQL := $(if $(shell command -v psql),,.tools/postgresql/.installed)
+SPARK := .tools/spark/.installed
+ICEBERG_RUNTIME := org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0
+# These come from conda-forge only where the machine lacks them.
+POSTGRESQL := $(if $(and $(wildcard /usr/lib/postgresql/15/bin/postgres),$(shell command -v psql)),,.tools/postgresql/.installed)
+JAVA := $(if $(shell javac -version 2>&1 | grep -E '^javac (17|21)\b'),,.tools/java/.installed)
+MAVEN := $(if $(shell command -v mvn),,.tools/maven/.installed)
 
-.PHONY: setup demo lint test interop bench peer constraints
+.PHONY: setup demo lint test interop bench peer spark constraints
 
 setup: .venv/.dev-installed
 
@@ -25,13 +30,15 @@ lint: setup
 test: lint $(PEER)
 	$(BIN)/pytest --ignore=tests/interop $(ARGS)
 
-interop: setup $(PEER) $(SEAWEEDFS) $(PSQL)
+interop: setup $(PEER) $(SEAWEEDFS) $(POSTGRESQL) $(SPARK)
 	$(BIN)/pytest tests/interop $(if $(filter 1,$(ALL)),,-m "not full") $(ARGS)
 
 bench: setup $(PEER)
 	$(BIN)/python -m bench $(if $(ONLY),--only $(ONLY)) $(if $(SCALES),--scales $(SCALES)) $(ARGS)
 
 peer: $(PEER)
+
+spark: $(SPARK)
 
 # Keeps the pins that still fit pyproject.toml; ARGS=--upgrade moves them all.
 constraints: | $(UV)
@@ -64,5 +71,20 @@ $(SEAWEEDFS):
 	@touch $@
 
 .tools/postgresql/.installed:
-	scripts/conda-install $(@D) postgresql
+	scripts/conda-install $(@D) postgresql=15
+	@touch $@
+
+$(SPARK): scripts/spark-requirements.txt | $(UV) $(JAVA) $(MAVEN)
+	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
+	$(if $(JAVA),JAVA_HOME="$(CURDIR)/.tools/java/lib/jvm") $(if $(MAVEN),.tools/maven/bin/)mvn --quiet --batch-mode \
+		dependency:copy -Dartifact=$(ICEBERG_RUNTIME) -DoutputDirectory="$(CURDIR)/$(@D)/jars"
+	@touch $@
+
+.tools/java/.installed:
+	scripts/conda-install $(@D) openjdk=17
+	@touch $@
+
+.tools/maven/.installed:
+	scripts/conda-install $(@D) maven
 	@touch $@

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.seaweedfs import seaweedfs
+from tests.support.spark import start_spark
 
 
 def pytest_configure(config):
@@ -11,3 +12,9 @@ def pytest_configure(config):
 def seaweed(tmp_path_factory):
     with seaweedfs(tmp_path_factory.mktemp("seaweedfs"), private_buckets=["sales", "people"]) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    with start_spark(tmp_path_factory.mktemp("spark")) as worker:
+        yield worker

@@ -15,6 +15,21 @@ def peer_python() -> Path:
     return _installed("peer/bin/python", "make peer")
 
 
+def spark_python() -> Path:
+    return _installed("spark/bin/python", "make spark")
+
+
+def iceberg_runtime() -> Path:
+    [jar] = _installed("spark/jars", "make spark").iterdir()
+    return jar
+
+
+def own_java_home() -> Path | None:
+    """There is one only if the machine has no Java that Spark runs on."""
+    home = CHECKOUT / ".tools/java/lib/jvm"
+    return home if home.exists() else None
+
+
 def weed() -> Path:
     return _installed("seaweedfs/bin/weed", "make interop")
 

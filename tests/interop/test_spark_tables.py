@@ -1,0 +1,167 @@
+"""Frazil returns Spark's rows from the tables that Spark and Iceberg's Java API write (tests/support/spark_tables.py)."""
+
+import json
+import operator
+import os
+import pickle
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import shapely
+
+import frazil
+from tests.support.spark_tables import FORMATS, METADATA_TABLES, SCRIPTS, WITH_METADATA
+
+LINEAGE = ("_row_id", "_last_updated_sequence_number")
+OPERATORS = {
+    "=": operator.eq,
+    "<>": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+PARTITIONED = [name for name in SCRIPTS if "by_" in name]
+
+each_table = pytest.mark.parametrize("name", SCRIPTS)
+
+
+@pytest.fixture(scope="module")
+def written(request):
+    @cache
+    def recording(name):
+        if folder := os.environ.get("SPARK_TABLES"):
+            return pickle.loads(Path(folder, f"{name}.pickle").read_bytes())
+        return request.getfixturevalue("spark").call("write_table", name)
+
+    return recording
+
+
+@pytest.fixture
+def table(db, written, name):
+    db.sql(f"CALL system.register_table('t', '{written(name).location}')")
+    db.sql("SET hot_tier = off")
+    return written(name)
+
+
+def rows_of(result):
+    table = result.to_arrow()
+    types = [pa.int64() if getattr(field.type, "unit", "") == "ns" else field.type for field in table.schema]
+    return table.cast(pa.schema(zip(table.column_names, types, strict=True))).to_pylist(maps_as_pydicts="strict")
+
+
+def nanoseconds(value):
+    return int(np.datetime64(value["nanoseconds"], "ns").astype(np.int64))
+
+
+def is_same(expected, actual):
+    match expected:
+        case _ if expected is None or actual is None:
+            return expected is actual
+        case {"variant": text}:
+            return json.loads(text, parse_float=Decimal) == json.loads(actual, parse_float=Decimal)
+        case {"wkb": wkb}:
+            return shapely.equals_identical(shapely.from_wkb(wkb), shapely.from_wkt(actual))
+        case {"nanoseconds": _}:
+            return nanoseconds(expected) == actual
+        case dict():
+            return expected.keys() == actual.keys() and all(is_same(expected[key], actual[key]) for key in expected)
+        case list():
+            return len(expected) == len(actual) and all(map(is_same, expected, actual))
+        case datetime():
+            return expected == actual
+    return repr(expected) == repr(actual)  # so types, scales, NaN and -0.0 count
+
+
+def assert_same_rows(result, expected):
+    assert list(result.columns) == expected.columns
+    left = rows_of(result)
+    assert len(left) == len(expected.rows)
+    for row in expected.rows:
+        place = next((place for place, other in enumerate(left) if is_same(row, other)), None)
+        if place is None:
+            nearest = max(left, key=lambda other: sum(is_same(row[column], other[column]) for column in row))
+            differences = {c: (row[c], nearest[c]) for c in row if not is_same(row[c], nearest[c])}
+            pytest.fail(f"Spark's row {row} is missing. The nearest differs in (Spark, Frazil): {differences}")
+        del left[place]
+
+
+def read(db, expected, clause):
+    return db.sql(f"SELECT {', '.join(['*', *(c for c in LINEAGE if c in expected.columns)])} FROM t {clause}")
+
+
+@each_table
+@pytest.mark.parametrize("mode", ["plain", "no_pruning", "hot"])
+def test_every_snapshot_branch_and_tag_has_sparks_rows(db, table, mode):
+    db.sql(f"SET pruning = {'off' if mode == 'no_pruning' else 'on'}")
+    if mode == "hot":
+        db.sql("SET hot_tier = on")
+        db.sql("CALL system.warm('t')").fetchall()
+    assert table.versions[None].rows
+    for version, expected in table.versions.items():
+        assert_same_rows(read(db, expected, "" if version is None else f"VERSION AS OF {version!r}"), expected)
+
+
+@pytest.mark.parametrize("name", ["vectors", "upgraded", "refs", "schema_evolution_parquet"])
+def test_a_time_picks_the_snapshot_that_iceberg_picks(db, table):
+    assert len(set(table.times.values())) > 1
+    for moment, snapshot in table.times.items():
+        expected = table.versions[snapshot]
+        assert_same_rows(read(db, expected, f"TIMESTAMP AS OF '{moment}'"), expected)
+    with pytest.raises(frazil.Error, match="snapshot"):
+        db.sql("SELECT * FROM t TIMESTAMP AS OF '2001-01-01'").fetchall()
+
+
+def ranked(value):
+    """NaN equals itself and is above every number, in both Spark and PostgreSQL."""
+    return nanoseconds(value) if isinstance(value, dict) else (1, 0) if value != value else (0, value)
+
+
+def filters(rows, column, most_values):
+    """Conditions on the values that the column has, with their parameters and the ids of Spark's rows that meet them."""
+    known = [row for row in rows if row[column] is not None]
+    yield f"{column} IS NULL", [], [row["id"] for row in rows if row[column] is None]
+    yield f"{column} IS NOT NULL", [], [row["id"] for row in known]
+    for value in list({repr(row[column]): row[column] for row in known}.values())[:most_values]:
+        if isinstance(value, list) or (isinstance(value, dict) and "nanoseconds" not in value):
+            return
+        parameter = f"{np.datetime64(value['nanoseconds'], 'ns')}" if isinstance(value, dict) else value
+        for symbol, compare in OPERATORS.items():
+            yield (
+                f"{column} {symbol} $1",
+                [parameter],
+                [r["id"] for r in known if compare(ranked(r[column]), ranked(value))],
+            )
+
+
+@each_table
+def test_filters_keep_sparks_rows(db, table, name):
+    current = table.versions[None]
+    for column in current.columns:
+        pruned = False
+        for condition, parameters, ids in filters(current.rows, column, 6 if column in table.partition_sources else 1):
+            result = db.sql(f"SELECT id FROM t WHERE {condition}", parameters)
+            assert sorted(id_ for (id_,) in result.fetchall()) == sorted(ids), (condition, parameters)
+            # IS NULL would prune by any transform, however wrongly it was computed.
+            pruned |= bool(parameters) and result.profile["files_read"] < result.profile["files_total"] - 1
+        assert pruned or name not in PARTITIONED or column not in table.partition_sources, column
+
+
+@pytest.mark.parametrize("name", WITH_METADATA)
+@pytest.mark.parametrize("kind", METADATA_TABLES)
+def test_metadata_tables_are_sparks(db, table, kind):
+    assert_same_rows(db.sql(f'SELECT * FROM "t${kind}"'), table.metadata[kind])
+
+
+def test_the_tables_have_every_kind_of_file(written):
+    contents = ("DATA", "POSITION_DELETES", "EQUALITY_DELETES")
+    expected = {"POSITION_DELETES PUFFIN", *(f"{content} {name.upper()}" for content in contents for name in FORMATS)}
+    assert set().union(*(written(name).file_kinds for name in SCRIPTS)) == expected
+    data = Path(written("variant_shredded").location, "data")
+    assert any("typed_value" in str(pq.read_metadata(file).schema) for file in data.glob("*.parquet"))

@@ -1,0 +1,121 @@
+"""Spark's side of `start_spark`. It runs in Spark's venv, so it imports nothing of Frazil's."""
+
+import os
+import time
+from datetime import UTC, datetime, timedelta
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession, types
+
+from tests.support import tools
+from tests.support.spark_cells import lines
+from tests.support.spark_java import JavaTable
+from tests.support.spark_tables import METADATA_TABLES, SCRIPTS, WITH_METADATA, Java, Recording, Rows
+
+_SETTINGS = {
+    "spark.master": "local[2]",
+    "spark.driver.memory": "2g",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.log.level": "OFF",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.geospatial.enabled": "true",
+    "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+    "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
+    "spark.sql.catalog.lake.type": "hadoop",
+    "spark.sql.catalog.lake.cache-enabled": "false",
+    "spark.sql.defaultCatalog": "lake",
+    # The tables are tiny, so compiling and planning are all the cost.
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=UTC",
+    "spark.sql.leafNodeDefaultParallelism": "1",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+}
+
+
+class Spark:
+    def __init__(self, folder: str) -> None:
+        os.environ.update(TZ="UTC", SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1")
+        os.environ.pop("SPARK_HOME", None)
+        time.tzset()
+        if home := tools.own_java_home():
+            os.environ["JAVA_HOME"] = str(home)
+        os.chdir(folder)
+        places = {
+            "spark.driver.extraClassPath": str(tools.iceberg_runtime()),
+            "spark.sql.catalog.lake.warehouse": folder,
+            "spark.local.dir": f"{folder}/scratch",
+        }
+        self._spark = SparkSession.builder.config(map=_SETTINGS | places).getOrCreate()
+
+    def new_session(self) -> None:
+        """For `answer`: with an empty namespace, and no temporary views or changed settings."""
+        self._session, namespace = self._spark.newSession(), f"n{time.time_ns()}"
+        self._session.sql(f"CREATE NAMESPACE {namespace}")
+        self._session.sql(f"USE {namespace}")
+
+    def answer(self, sql: str) -> tuple[str | None, tuple[str, ...]]:
+        try:
+            frame = self._session.sql(sql)
+            types_ = [field.dataType for field in frame.schema]
+            return None, lines(frame.columns, [list(map(_plain, row, types_)) for row in frame.collect()])
+        except PySparkException as error:
+            return error.getSqlState() or "XX000", (error.getMessage()[:300],)
+        except Py4JJavaError as error:
+            return "XX000", (error.java_exception.toString()[:300],)
+
+    def write_table(self, name: str) -> Recording:
+        """Runs the table's script, and reads the table in every way that the tests will."""
+        script, table = SCRIPTS[name], JavaTable(self._spark, f"tables.{name}")
+        for step in script:
+            if isinstance(step, Java):
+                getattr(table, step.method)(*step.arguments)
+            else:
+                self._spark.sql(step.replace("$t", table.name).replace("$first", str(table.first_snapshot())))
+        is_java_only = isinstance(script[0], Java)
+        versions = [None, *table.snapshots(), *([] if is_java_only else table.refs())]
+        rows = {version: table.read(version) if is_java_only else self._read(table, version) for version in versions}
+        metadata = METADATA_TABLES if name in WITH_METADATA else ()
+        return Recording(
+            table.load().location(),
+            rows,
+            {datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=ms): id_ for ms, id_ in table.times().items()},
+            {kind: self._rows(f"SELECT * FROM {table.name}.{kind}") for kind in metadata},
+            table.partition_sources(),
+            table.file_kinds(),
+        )
+
+    def _read(self, table: JavaTable, version: int | str | None) -> Rows:
+        lineage = ", _row_id, _last_updated_sequence_number" if table.format_version() >= 3 else ""
+        return self._rows(
+            f"SELECT *{lineage} FROM {table.name} {'' if version is None else f'VERSION AS OF {version!r}'}"
+        )
+
+    def _rows(self, sql: str) -> Rows:
+        frame = self._spark.sql(sql)
+        return Rows(frame.columns, [_plain(row, frame.schema) for row in frame.collect()])
+
+
+def _plain(value: object, type_: types.DataType) -> object:
+    """With none of pyspark's classes in it."""
+    if value is None:
+        return None
+    match type_:
+        case types.StructType():
+            return {field.name: _plain(item, field.dataType) for field, item in zip(type_, value, strict=True)}
+        case types.ArrayType():
+            return [_plain(item, type_.elementType) for item in value]
+        case types.MapType():
+            return {key: _plain(item, type_.valueType) for key, item in value.items()}
+        case types.TimestampType():
+            return value.replace(tzinfo=UTC)
+        case types.VariantType():
+            return {"variant": value.toJson()}
+        case types.GeometryType() | types.GeographyType():
+            return {"wkb": bytes(value.getBytes())}
+    return value
