@@ -107,7 +107,12 @@ def _puffin_footer(vectors: list[dict]) -> bytes:
     blobs = [
         {"type": "deletion-vector-v1", "fields": [2147483645], "snapshot-id": -1, "sequence-number": -1}
         | {"offset": vector["content_offset"], "length": vector["content_size_in_bytes"]}
-        | {"properties": {"referenced-data-file": vector["referenced_data_file"], "cardinality": str(vector["record_count"])}}
+        | {
+            "properties": {
+                "referenced-data-file": vector["referenced_data_file"],
+                "cardinality": str(vector["record_count"]),
+            }
+        }
         for vector in vectors
     ]
     payload = json.dumps({"blobs": blobs}).encode()

@@ -33,7 +33,7 @@ def parse_array(text: str) -> list[Any]:
             raise _malformed("array", text)
         if any(low != 1 for low, _ in bounds):
             raise other_lower_bound()
-    return items if all(lengths) else []
+    return items
 
 
 def other_lower_bound() -> Error:
@@ -53,7 +53,7 @@ def _nested(text: str, position: int) -> list[Any]:
         if token is None:
             raise _malformed("array", text)
         position, mark = token.end(), token["mark"]
-        if mark == "}" and len(open_lists) > 1 and (after_item or not open_lists[-1]):
+        if mark == "}" and len(open_lists) > 1 and (after_item or open_lists[1] == []):
             open_lists.pop()
         elif mark == "{" and not after_item:
             if len(open_lists) > MAX_DIMENSIONS:
@@ -74,7 +74,7 @@ def _lengths(items: list[Any], text: str) -> list[int]:
     """Of each dimension, which must be the same throughout."""
     lengths, level = [], [items]
     while any(isinstance(item, list) for item in level):
-        if not all(isinstance(item, list) and len(item) == len(level[0]) for item in level[:1] + level):
+        if not all(isinstance(item, list) and len(item) == len(level[0]) for item in level):
             raise _malformed("array", text)
         lengths.append(len(level[0]))
         level = [inner for item in level for inner in item]

@@ -132,9 +132,9 @@ def _is_preferred(want: Wanted, given: Type) -> bool:
     return want.kind is given.kind or (want.kind in PREFERRED and category(want.kind) is category(given.kind))
 
 
-def _is_specific(want: Wanted, given: Type) -> bool:
+def _is_specific(want: Wanted, given: Type) -> int:
     """Our own step: a definition for `any` or `array` serves what no other does."""
-    return want not in ("any", "array") and given != UNKNOWN
+    return -1 if want == "array" else want != "any" and given != UNKNOWN
 
 
 def _for_unknown(wanted: Sequence[Wanted]) -> Sequence[Wanted]:

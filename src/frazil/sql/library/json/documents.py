@@ -7,6 +7,8 @@ from itertools import accumulate
 from json.encoder import encode_basestring as quoted
 from typing import Any
 
+import msgspec
+
 from frazil.errors import Error, State
 
 __all__ = ["quoted"]
@@ -17,6 +19,7 @@ TYPE_NAMES = {type(None): "null", bool: "boolean", Decimal: "number", str: "stri
 
 # PostgreSQL's numeric.
 _MAX_WHOLE_DIGITS, _MAX_SCALE = 131_072, 16_383
+_PLAIN_NUMBER = re.compile(r"(?!-0)[-.\d]{1,99}")
 _NOT_BRACKET = re.compile(rf'{STRING_PATTERN}|".*|[^"\[\]{{}}]+', re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]|(?P<nul>u0000)|(?P<half>ud[89a-f])|.)", re.IGNORECASE)
 
@@ -49,8 +52,16 @@ def number_of(text: str) -> Decimal:
         raise overflow() from None
 
 
+def _digits(text: str) -> msgspec.Raw:
+    return msgspec.Raw(text if _PLAIN_NUMBER.fullmatch(text) else f"{number_of(text):f}")
+
+
+def _in_order(members: dict[str, Any]) -> dict[str, Any]:
+    return {key: members[key] for key in keys_of(members)}
+
+
 SYNTAX = json.JSONDecoder(parse_float=len, parse_int=len, parse_constant=_refuse_word)
-_FOREIGN = json.JSONDecoder(parse_float=number_of, parse_int=number_of, parse_constant=_refuse_word)
+_FOREIGN = json.JSONDecoder(object_hook=_in_order, parse_float=_digits, parse_int=_digits, parse_constant=_refuse_word)
 _OWN = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
 
 
@@ -84,15 +95,14 @@ def checked(text: str) -> str:
     return text
 
 
-def parse(text: str) -> Any:
-    """Any text."""
+def normalized(text: str) -> str:
     document = _decoded(_FOREIGN, text)
     check_escapes(text)
-    return document
+    return msgspec.json.format(msgspec.json.encode(document), indent=0).decode()
 
 
 def load(jsonb: str) -> Any:
-    return _OWN.decode(jsonb)
+    return _OWN.decode(check_depth(jsonb))
 
 
 def dump(document: Any) -> str:
@@ -114,15 +124,11 @@ def _written(value: Any) -> str:
 
 def keys_of(members: dict[str, Any]) -> list[str]:
     """In jsonb's order: shorter first, in bytes."""
-    return sorted(sorted(members), key=lambda key: len(key.encode()))
+    return sorted(sorted(members), key=len if "".join(members).isascii() else _size)
 
 
-def as_text(value: Any) -> str | None:
-    return value if value is None or type(value) is str else _written(value)
-
-
-def normalized(text: str) -> str:
-    return _written(parse(text))
+def _size(key: str) -> int:
+    return len(key.encode(errors="surrogatepass"))
 
 
 def is_scalar(value: Any) -> bool:
