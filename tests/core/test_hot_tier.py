@@ -12,6 +12,7 @@ import pytest
 
 import frazil
 from tests.support.iceberg_tables import Deleter, data_files, in_every_mode, register
+from tests.support.warehouse import write_table
 
 TOTAL = "SELECT count(id), sum(id) FROM t"
 
@@ -65,6 +66,40 @@ def test_deletes_and_dropped_files_cost_a_mask_and_no_rebuild(db, catalog, tmp_p
     register(db, Deleter(table.metadata_location).vectors({data_files(table)[-1]: [0]}))
     assert answer(db, "SELECT id FROM t ORDER BY id") == ([(1,), (2,), (200,)], 1, False)
     assert segments(tmp_path) == built
+
+
+@pytest.fixture
+def versions(catalog):
+    """Ids 0 to 999: whole, without the first 100, and without the first 101."""
+    table = write_table(catalog, "t", pa.table({"id": range(1000)}))
+    [file], deleter = data_files(table), Deleter(table.metadata_location)
+    return table.metadata_location, deleter.positions({file: range(100)}), deleter.positions({file: [100, 5000]})
+
+
+def test_a_segment_without_deleted_rows_serves_only_versions_that_lack_them(db, versions, tmp_path):
+    whole, fewer, fewest = versions
+    register(db, fewer)
+    db.sql("CALL system.warm('t')")
+    assert answer(db) == ([(900, sum(range(100, 1000)))], 1, False)
+    built = segments(tmp_path)
+    register(db, fewest)
+    db.sql("CALL system.warm('t')")
+    assert (answer(db), segments(tmp_path)) == (([(899, sum(range(101, 1000)))], 1, False), built)
+    register(db, whole)
+    assert answer(db) == ([(1000, sum(range(1000)))], 0, True)
+    db.sql("CALL system.warm('t')")
+    assert answer(db) == ([(1000, sum(range(1000)))], 1, False)
+
+
+def test_warming_again_replaces_a_heavy_mask(db, versions, tmp_path):
+    built = []
+    for version in versions[:2]:
+        register(db, version)
+        db.sql("CALL system.warm('t')")
+        [segment] = segments(tmp_path)
+        built.append(segment)
+    assert built[0] != built[1]
+    assert answer(db) == ([(900, sum(range(100, 1000)))], 1, False)
 
 
 def test_a_table_that_is_scanned_repeatedly_turns_hot_by_itself(db, tmp_path):

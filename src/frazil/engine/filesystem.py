@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from fsspec import AbstractFileSystem
 
+from frazil.engine.live_rows import with_live_rows
 from frazil.engine.plan import ParquetSource
 from frazil.formats.parquet.checked import DataFile, distrust_int96, open_checked
 from frazil.storage.backend import Reader
@@ -39,7 +40,9 @@ class Mount:
 
     def add(self, source: ParquetSource, reads_collections: bool) -> str:
         """A pattern for the source's files. The same files get the same one, so DuckDB can share their scans."""
-        number = self._numbers.setdefault((source.layout, source.converted, *source.paths), len(self.sources))
+        number = self._numbers.setdefault(
+            (source.layout, source.converted, source.masks, *source.paths), len(self.sources)
+        )
         if number == len(self.sources):
             self.sources.append(source)
         self._reads_collections.update([number] if reads_collections else [])
@@ -57,6 +60,7 @@ class Mount:
             tuple(name for id_, name in source.layout or () if id_ in source.converted) if source.converted else ()
         )
         reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted, converted))
+        reader = self.guard(with_live_rows, reader, source, index, self._storage.memo)
         if path not in self.sizes:
             self.recent.append((source, index))
         self.sizes[path] = reader.size

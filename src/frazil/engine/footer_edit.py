@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT, _UUID = range(1, 14)
-_WIDTHS = {_TRUE: 0, _FALSE: 0, _BYTE: 1, _DOUBLE: 8, _UUID: 16}
+from frazil.formats.parquet.thrift import read_varint
+
+_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET = range(1, 11)
+_STRUCT = 12
+_WIDTHS = {_TRUE: 0, _FALSE: 0, _BYTE: 1, _DOUBLE: 8}
 _LONG_LIST = 15
 
 # Field numbers and enumerations of parquet.thrift.
@@ -34,7 +37,7 @@ class Footer:
 
     @property
     def group_rows(self) -> list[int]:
-        return [_varint(group[_NUM_ROWS][1], 0)[0] >> 1 for group in self.groups]
+        return [read_varint(group[_NUM_ROWS][1], 0)[0] >> 1 for group in self.groups]
 
     def with_boolean(self, name: str, field_id: int, chunks: Sequence[tuple[int, int]]) -> bytes:
         """With a last column, required and not compressed. `chunks` has its offset and size in each row group."""
@@ -63,7 +66,7 @@ def _with_another_child(schema: _Value) -> _Value:
     data, root = schema[1], _Fields()
     *_, start = _list_header(data, 0)
     end = _read_struct(data, start, root)
-    root[_NUM_CHILDREN] = _int((_varint(root[_NUM_CHILDREN][1], 0)[0] >> 1) + 1)
+    root[_NUM_CHILDREN] = _int((read_varint(root[_NUM_CHILDREN][1], 0)[0] >> 1) + 1)
     return _LIST, data[:start] + _struct(root)[1] + data[end:]
 
 
@@ -73,7 +76,7 @@ def _read_struct(data: bytes, position: int, fields: _Fields, groups: list[_Fiel
     while tag := data[position]:
         kind, number, position = tag & 15, number + (tag >> 4), position + 1
         if tag < 16:
-            number, position = _varint(data, position)
+            number, position = read_varint(data, position)
             number >>= 1
         if groups is not None and number == _ROW_GROUPS:
             count, _, position = _list_header(data, position)
@@ -97,7 +100,7 @@ def _skip(data: bytes, position: int, kind: int) -> int:
             position += 1
         return position + 1
     if kind == _BINARY:
-        length, position = _varint(data, position)
+        length, position = read_varint(data, position)
         return position + length
     if kind in (_LIST, _SET):
         count, item, position = _list_header(data, position)
@@ -113,15 +116,8 @@ def _list_header(data: bytes, position: int) -> tuple[int, int, int]:
     """The number of items, their type, and where they start."""
     count, item, position = data[position] >> 4, data[position] & 15, position + 1
     if count == _LONG_LIST:
-        count, position = _varint(data, position)
+        count, position = read_varint(data, position)
     return count, item, position
-
-
-def _varint(data: bytes, position: int) -> tuple[int, int]:
-    value = shift = 0
-    while (byte := data[position]) >= 128:
-        value, shift, position = value | (byte & 127) << shift, shift + 7, position + 1
-    return value | byte << shift, position + 1
 
 
 def _unsigned(value: int) -> bytes:

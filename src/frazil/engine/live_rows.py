@@ -8,6 +8,7 @@ lists them. The pages are made from the bitmap as they are read.
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 
 from pyroaring import BitMap64
 
@@ -15,6 +16,7 @@ from frazil.engine.footer_edit import Footer, boolean_page_header
 from frazil.engine.plan import ParquetSource
 from frazil.engine.sources import packed_bits
 from frazil.errors import corrupt
+from frazil.formats.parquet.footer import TRAILER_SIZE
 from frazil.sql.types import Field, Kind, Primitive
 from frazil.storage.backend import Reader
 from frazil.storage.memo import Memo
@@ -23,7 +25,6 @@ from frazil.storage.memo import Memo
 LIVE = Field(2147483448, "frazil: row is live", Primitive(Kind.BOOLEAN))
 
 _PAGE_ROWS = 2**19
-_TRAILER_SIZE = 8
 _BYTES_PER_PAGE = 200
 
 
@@ -40,23 +41,25 @@ def with_live_rows(reader: Reader, source: ParquetSource, index: int, memo: Memo
     """One of the source's files, with the column LIVE if the source has masks. Takes over closing `reader`."""
     if not source.masks:
         return reader
-    location = source.paths[index]
     try:
-        addition = memo.get(("live rows", location, reader.version, reader.size), partial(_lay_out, reader, location))
+        trailer = reader.read(reader.size - TRAILER_SIZE, TRAILER_SIZE)
+        length = int.from_bytes(trailer[:4], "little")
+        footer = reader.read(reader.size - TRAILER_SIZE - length, length)
+        # By content, since one file can be presented with several footers.
+        key = "live rows", reader.size, sha256(footer).digest()
+        addition = memo.get(key, partial(_lay_out, footer, reader.size, source.paths[index]))
     except BaseException:
         reader.close()
         raise
     return _Extended(reader, addition, BitMap64.deserialize(source.masks[index]))
 
 
-def _lay_out(reader: Reader, location: str) -> tuple[_Addition, int]:
-    trailer = reader.read(reader.size - _TRAILER_SIZE, _TRAILER_SIZE)
-    length = int.from_bytes(trailer[:4], "little")
+def _lay_out(encoded_footer: bytes, size: int, location: str) -> tuple[_Addition, int]:
     try:
-        footer = Footer.parse(reader.read(reader.size - _TRAILER_SIZE - length, length))
-    except (LookupError, RecursionError):
+        footer = Footer.parse(encoded_footer)
+    except (LookupError, ValueError, RecursionError):
         raise corrupt(location, "its footer is invalid") from None
-    offsets, first_rows, chunks = [reader.size], [0], []
+    offsets, first_rows, chunks = [size], [0], []
     for group_rows in footer.group_rows:
         start = offsets[-1]
         for done in range(0, group_rows, _PAGE_ROWS):
@@ -65,7 +68,7 @@ def _lay_out(reader: Reader, location: str) -> tuple[_Addition, int]:
             first_rows.append(first_rows[-1] + rows)
         chunks.append((start, offsets[-1] - start))
     edited = footer.with_boolean(LIVE.name, LIVE.id, chunks)
-    addition = _Addition(offsets, first_rows, edited + len(edited).to_bytes(4, "little") + trailer[4:])
+    addition = _Addition(offsets, first_rows, edited + len(edited).to_bytes(4, "little") + b"PAR1")
     return addition, len(edited) + _BYTES_PER_PAGE * len(offsets)
 
 

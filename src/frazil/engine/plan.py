@@ -19,12 +19,11 @@ class ParquetSource(Struct, frozen=True, tag=True):
     rows: list[int]
     layout: tuple[tuple[int, str], ...] | None = None
     constants: dict[int, list[str | None]] = {}  # field id -> its value in each file, as text
-    deleted: bytes | None = None  # a Roaring bitmap over the files' rows, numbered end to end
     converted: tuple[int, ...] = ()  # ids of the fields that are stored as another type: see `conversions`
     masks: tuple[bytes, ...] = ()  # if any file has lost rows: for each, a Roaring bitmap of their positions
 
     def take(self, indices: Sequence[int]) -> "ParquetSource":
-        """Some of the files, before any deletes."""
+        """Some of the files, without masks."""
 
         def pick(values: list[T]) -> list[T]:
             return [values[index] for index in indices]
@@ -40,7 +39,7 @@ class SegmentSource(Struct, frozen=True, tag=True):
     path: str
     rows: int
     ranges: list[tuple[int, int]]  # the rows wanted, each range up to but not including its end
-    deleted: bytes | None = None
+    deleted: bytes | None = None  # a Roaring bitmap of the rows to leave out
 
 
 Source = ParquetSource | SegmentSource

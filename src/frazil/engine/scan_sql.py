@@ -5,18 +5,20 @@ from itertools import accumulate
 from typing import Any, Protocol
 
 import msgspec
-import numpy as np
 from pyroaring import BitMap64
 
 from frazil.engine.conversions import as_declared, as_stored
+from frazil.engine.live_rows import LIVE
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
-from frazil.formats.positions import as_array
+from frazil.engine.sources import LINEAGE, packed_bits
+from frazil.formats.snapshot import ROW_ID
 from frazil.sql.names import quote_name, quote_text
 from frazil.sql.type_names import duckdb_type
 from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of, walk
 
 SEGMENT_TABLE = "data"
 ROW_NUMBER = "row_number"
+_MASK_ROWS = 2**19
 _FROM_TEXT: dict[Kind | None, str] = {
     Kind.BINARY: "from_hex(text)",
     Kind.FIXED: "from_hex(text)",
@@ -69,20 +71,16 @@ def _segment(scan: Scan, source: SegmentSource, resources: Resources) -> str:
             "(" + " OR ".join(f"{row} BETWEEN {start} AND {end - 1}" for start, end in source.ranges) + ")"
         )
     if source.deleted:
-        conditions.append(_survives(row, source.deleted, source.rows, resources))
+        conditions.append(_survives(row, BitMap64.deserialize(source.deleted), source.rows, resources))
     where = " WHERE " + " AND ".join(conditions) if conditions else ""
     return f"{_select(scan, values, row)} FROM {resources.segment(source.path)}.main.{SEGMENT_TABLE} AS s{where}"
 
 
 def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
-    values = [
-        _per_file(source.constants[field.id], field.type)
-        if field.id in source.constants
-        else as_declared(f"s.{stored_name(field)}", field, source.converted)
-        for field in scan.fields
-    ]
-    stored = tuple(as_stored(field, source.converted) for field in scan.fields if field.id not in source.constants)
-    layout = None if source.layout is None else dict(source.layout)
+    values = [_value(field, source) for field in scan.fields]
+    read = (field for field in scan.fields if field.id in LINEAGE or field.id not in source.constants)
+    stored = (*(as_stored(field, source.converted) for field in read), *([LIVE] if source.masks else []))
+    layout = None if source.layout is None else dict(source.layout) | {LIVE.id: LIVE.name}
     collections = any(isinstance(field.type, ListType | MapType) for field in walk(StructType(stored)))
     # DuckDB wants at least one column, and no file has this one.
     schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout)
@@ -91,11 +89,22 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     if min(source.rows) >= 0:
         options += f", explicit_cardinality = {sum(source.rows)}"
     row = "s.file_row_number"
-    if len(source.rows) > 1 and (source.deleted or scan.row_number):
+    if len(source.rows) > 1 and scan.row_number:
         row = f"({_per_file([str(start) for start in accumulate(source.rows[:-1], initial=0)], LONG)} + {row})"
-    where = f" WHERE {_survives(row, source.deleted, sum(source.rows), resources)}" if source.deleted else ""
+    where = f" WHERE s.{stored_name(LIVE)}" if source.masks else ""
     pattern = quote_text(resources.files(source, collections))
     return f"{_select(scan, values, row)} FROM read_parquet({pattern}, {options}) AS s{where}"
+
+
+def _value(field: Field, source: ParquetSource) -> str:
+    stored = f"s.{stored_name(field)}"
+    if field.id not in source.constants:
+        return as_declared(stored, field, source.converted)
+    constant = _per_file(source.constants[field.id], field.type)
+    if field.id == ROW_ID.id:
+        constant += " + s.file_row_number"
+    # A row that was copied from another file brings its lineage along. Any other inherits its file's.
+    return f"coalesce({stored}, {constant})" if field.id in LINEAGE else constant
 
 
 def _per_file(values: Sequence[str | None], type_: Type) -> str:
@@ -107,11 +116,19 @@ def _per_file(values: Sequence[str | None], type_: Type) -> str:
     return f"list_extract(list_transform({texts}, lambda text: {value}), {index})"
 
 
-def _survives(row: str, deleted: bytes, rows: int, resources: Resources) -> str:
-    positions = as_array(BitMap64.deserialize(deleted))
-    packed = np.zeros(rows // 8 + 1, np.uint8)
-    np.bitwise_or.at(packed, positions >> 3, (128 >> (positions & 7)).astype(np.uint8))
-    return f"get_bit({resources.bits(packed.tobytes())}, CAST({row} AS INTEGER)) = 0"
+def _survives(row: str, deleted: BitMap64, rows: int, resources: Resources) -> str:
+    """A binary search among short masks, since DuckDB copies a constant for every vector that meets it."""
+
+    def among(low: int, high: int) -> str:
+        start, end, middle = low * _MASK_ROWS, high * _MASK_ROWS, (low + high) // 2
+        if not deleted.range_cardinality(start, end):
+            return "1"
+        if middle == low:
+            bits = resources.bits(packed_bits(deleted, start, end, "big"))
+            return f"get_bit({bits}, CAST({row} & {_MASK_ROWS - 1} AS INTEGER))"
+        return f"CASE WHEN {row} < {middle * _MASK_ROWS} THEN {among(low, middle)} ELSE {among(middle, high)} END"
+
+    return f"{among(0, -(-rows // _MASK_ROWS))} = 1"
 
 
 def _schema_map(schema: StructType, layout: Mapping[int, str] | None) -> str:

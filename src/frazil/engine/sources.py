@@ -1,7 +1,6 @@
 """Turns a snapshot's files into the sources of a plan."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -12,15 +11,19 @@ from pyroaring import BitMap64
 from frazil.engine.plan import ParquetSource
 from frazil.formats.parquet.footer import read_footer
 from frazil.formats.positions import as_array, as_bitmap
-from frazil.formats.snapshot import Files
+from frazil.formats.snapshot import LAST_UPDATED, ROW_ID, Files
+from frazil.sql.types import Field
 from frazil.storage.store import Storage
 
-# A mask is indexed by a 32-bit integer, and takes a bit for each row.
-_MOST_MASKED_ROWS = 2**28
+# Bounds the memory for a part's positions, and the size of the expression that masks a segment.
+_MOST_NUMBERED_ROWS = 2**28
+_MOST_LISTED = 1000
+
+LINEAGE = frozenset({ROW_ID.id, LAST_UPDATED.id})
 
 
-def parquet_source(files: Files) -> ParquetSource:
-    constants = {field_id: _texts(values) for field_id, values in files.constants.items()}
+def parquet_source(files: Files, lineage: bool = False) -> ParquetSource:
+    constants = {id_: _texts(values) for id_, values in files.constants.items() if lineage or id_ not in LINEAGE}
     columns = files.paths.to_pylist(), files.sizes.tolist(), files.stamps.tolist(), files.rows.tolist()
     return ParquetSource(*columns, files.layout, constants)
 
@@ -50,7 +53,7 @@ def split_source(source: ParquetSource, storage: Storage, most_bytes: float = fl
     part: list[int] = []
     size = rows = 0
     for index, (file_size, file_rows) in enumerate(zip(source.sizes, source.rows, strict=True)):
-        if part and (size + file_size > most_bytes or rows + file_rows > _MOST_MASKED_ROWS):
+        if part and (size + file_size > most_bytes or rows + file_rows > _MOST_NUMBERED_ROWS):
             yield source.take(part)
             part, size, rows = [], 0, 0
         part.append(index)
@@ -59,15 +62,33 @@ def split_source(source: ParquetSource, storage: Storage, most_bytes: float = fl
         yield source.take(part)
 
 
-def with_deletes(source: ParquetSource, deleted: Mapping[str, BitMap64], storage: Storage) -> Iterator[ParquetSource]:
+def by_constants(source: ParquetSource, fields: Iterable[Field]) -> list[ParquetSource]:
+    """Parts with short lists of per-file values, since DuckDB copies such a list for every vector that it reads."""
+    count = len(source.paths)
+    if count <= _MOST_LISTED or all(len(set(source.constants.get(field.id, ()))) <= 1 for field in fields):
+        return [source]
+    return [source.take(range(start, min(start + _MOST_LISTED, count))) for start in range(0, count, _MOST_LISTED)]
+
+
+def with_masks(source: ParquetSource, deleted: Mapping[str, BitMap64]) -> ParquetSource:
+    if deleted.keys().isdisjoint(source.paths):
+        return source
+    return replace(source, masks=tuple(deleted.get(path, BitMap64()).serialize() for path in source.paths))
+
+
+def with_deletes(source: ParquetSource, deleted: Mapping[str, BitMap64]) -> Iterator[ParquetSource]:
     """Files with no deletes go in a source of their own, so that they don't pay for a mask."""
     touched = [index for index, path in enumerate(source.paths) if path in deleted]
     if len(touched) < len(source.paths):
         yield source.take([i for i, path in enumerate(source.paths) if path not in deleted]) if touched else source
-    for part in split_source(source.take(touched), storage):
-        starts = list(accumulate(part.rows, initial=0))
-        mask = end_to_end((starts[i], starts[i + 1], deleted[path]) for i, path in enumerate(part.paths))
-        yield replace(part, deleted=mask.serialize())
+    if touched:
+        yield with_masks(source.take(touched), deleted)
+
+
+def deleted_count(source: ParquetSource, deleted: Mapping[str, BitMap64]) -> int:
+    """A position past the end of its file deletes nothing."""
+    files = zip(source.paths, source.rows, strict=True) if deleted else ()
+    return sum(deleted[path].range_cardinality(0, rows % 2**63) for path, rows in files if path in deleted)
 
 
 def end_to_end(files: Iterable[tuple[int, int, BitMap64]]) -> BitMap64:

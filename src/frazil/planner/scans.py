@@ -8,12 +8,12 @@ from pyroaring import BitMap64
 from frazil.accel.hot.tier import HotTier
 from frazil.engine.control import Control
 from frazil.engine.conversions import by_conversions
+from frazil.engine.deletes import deleted_positions
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
-from frazil.engine.sources import parquet_source, with_deletes
+from frazil.engine.sources import LINEAGE, by_constants, deleted_count, parquet_source, with_deletes
 from frazil.formats.predicate import Predicate
 from frazil.formats.snapshot import Selection, Snapshot
-from frazil.planner.deletes import deleted_positions
 from frazil.planner.scope import TableUse
 from frazil.storage.store import Storage
 
@@ -52,22 +52,22 @@ class Scans:
         countable = use.only_counted and selection.all_rows_pass and all(g.rows.min() >= 0 for g in groups)
         if countable and not any(group.deletes for group in groups):
             return self._counted(use, selection, sum(int(group.rows.sum()) for group in groups))
-        sources = [parquet_source(group) for group in groups]
+        lineage = not LINEAGE.isdisjoint(use.columns)
+        sources = [parquet_source(group, lineage) for group in groups]
         deleted: dict[str, BitMap64] = {}
         for group, source in zip(groups, sources, strict=True):
             deleted |= deleted_positions(group, source, self.storage, self.engine, self.control)
-        listed = (file for source in sources for file in zip(source.paths, source.rows, strict=True)) if deleted else ()
-        # A position past the end of its file deletes nothing.
-        lost = sum(deleted[path].range_cardinality(0, rows % 2**63) for path, rows in listed if path in deleted)
+        lost = sum(deleted_count(source, deleted) for source in sources)
         if countable:
             return self._counted(use, selection, sum(sum(source.rows) for source in sources) - lost)
         files = {path: size for source in sources for path, size in zip(source.paths, source.sizes, strict=True)}
         segments: list[SegmentSource] = []
-        if self.hot:
+        if self.hot and not lineage:  # segments don't hold it
             segments, sources = self.hot.cover(use.snapshot, sources, deleted)
         fields = scan_of(use).fields
         sources = [part for source in sources for part in by_conversions(source, fields, self.timezone, self.storage)]
-        cold = [part for source in sources for part in with_deletes(source, deleted, self.storage)]
+        sources = [part for source in sources for part in by_constants(source, fields)]
+        cold = [part for source in sources for part in with_deletes(source, deleted)]
         return ScanReport(use.name, use.snapshot, selection, scan_of(use, *segments, *cold), files, lost)
 
     def _counted(self, use: TableUse, selection: Selection, rows: int) -> ScanReport:
@@ -75,5 +75,5 @@ class Scans:
 
 
 def scan_of(use: TableUse, *sources: ParquetSource | SegmentSource) -> Scan:
-    fields = tuple(field for field in use.snapshot.schema.fields if field.id in use.columns)
+    fields = tuple(field for field in (*use.snapshot.schema.fields, *use.snapshot.hidden) if field.id in use.columns)
     return Scan(fields, tuple(use.columns[field.id] for field in fields), sources)

@@ -2,21 +2,23 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pyroaring import BitMap64
 
 from frazil.accel.hot import segments
 from frazil.accel.hot.segments import Segment
 from frazil.engine.control import Control
 from frazil.engine.conversions import by_conversions
+from frazil.engine.deletes import deleted_positions
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, Plan, Scan
 from frazil.engine.scan_sql import ROW_NUMBER, stored_name
-from frazil.engine.sources import parquet_source, split_source
+from frazil.engine.sources import deleted_count, parquet_source, split_source, with_masks
 from frazil.errors import Error, State
 from frazil.formats.predicate import ALWAYS
 from frazil.formats.snapshot import Snapshot
@@ -27,6 +29,7 @@ from frazil.storage.store import Storage
 _SEGMENT_BYTES = 2 * 1024**3  # of Parquet
 _MOST_SMALL_SEGMENTS = 4
 _SIZE_PER_PARQUET_BYTE = 1.5
+_MOST_MASKED_SHARE = 0.01
 _DRAFT = "draft"
 
 
@@ -50,10 +53,20 @@ class Builder:
         """Make the files hot, all or `only` some, evicting no segment that was used in the last `spare_seconds`."""
         folder = self.root / segments.folder_name(snapshot)
         with os_errors("build the hot tier in", folder), _locked(folder, control):
-            live = [parquet_source(files) for files in snapshot.select(ALWAYS).groups]
-            spare_since = time.time() - spare_seconds - 0.05  # file times lag the clock by a tick
+            groups = snapshot.select(ALWAYS).groups
+            live = list(map(parquet_source, groups))
             located = segments.locate_files(folder, self.storage.memo)
-            outworn = _outworn(self._usage(folder, live))
+            deleted: dict[str, BitMap64] = {}
+            for files, source in zip(groups, live, strict=True):
+                keys = enumerate(segments.file_keys(source))
+                if concerned := [index for index, key in keys if only is None or key[0] in only or key in located]:
+                    deleted |= deleted_positions(files, source.take(concerned), self.storage, engine, control)
+            spare_since = time.time() - spare_seconds - 0.05  # file times lag the clock by a tick
+            usage = self._usage(folder, live)
+            unfit = {s for s, places in usage.items() if not all(s.can_serve(place, deleted) for place in places)}
+            if unfit and only is not None:
+                deleted = {}  # several versions are being read, and only whole files can serve them all
+            outworn = unfit | _outworn(usage, deleted)
             fields = snapshot.schema.fields
             for source in live:
                 wanted = [
@@ -65,7 +78,7 @@ class Builder:
                 alike = by_conversions(source.take(wanted), fields, "UTC", self.storage)
                 for part in (part for files in alike for part in split_source(files, self.storage, limit)):
                     if self._make_room(int(sum(part.sizes) * _SIZE_PER_PARQUET_BYTE), spare_since):
-                        made = _write(folder, snapshot, part, engine, control)
+                        made = _write(folder, snapshot, part, deleted, engine, control)
                         outworn = {segment for segment in outworn if segment.path != made}
                         if not self._make_room(0, spare_since):
                             segments.discard(made)
@@ -96,7 +109,15 @@ class Builder:
         return left + size <= self.budget
 
 
-def _write(folder: Path, snapshot: Snapshot, source: ParquetSource, engine: Engine, control: Control) -> Path:
+def _write(
+    folder: Path,
+    snapshot: Snapshot,
+    source: ParquetSource,
+    deleted: Mapping[str, BitMap64],
+    engine: Engine,
+    control: Control,
+) -> Path:
+    source, expected = with_masks(source, deleted), sum(source.rows) - deleted_count(source, deleted)
     fields = snapshot.schema.fields
     names = tuple(map(stored_name, fields))
     plan = Plan((Scan(fields, names, (source,), ROW_NUMBER),), (*names, ROW_NUMBER))
@@ -104,16 +125,21 @@ def _write(folder: Path, snapshot: Snapshot, source: ParquetSource, engine: Engi
         _remove_drafts(folder)
         with engine.running(plan, control) as run:
             rows = run.write_segment(str(folder / _DRAFT))
-        if rows != sum(source.rows):
-            raise Error(State.DATA_CORRUPTED, f'read {rows} of {sum(source.rows)} rows from "{source.paths[0]}" on')
+        if rows != expected:
+            raise Error(State.DATA_CORRUPTED, f'read {rows} of {expected} rows from "{source.paths[0]}" on')
         return segments.publish(folder / _DRAFT, source)
     finally:
         _remove_drafts(folder)
 
 
-def _outworn(usage: dict[Segment, list[int]]) -> set[Segment]:
-    """Segments that are mostly dead rows, and small ones once there are enough to slow every scan."""
-    sparse = {s for s, used in usage.items() if 2 * sum(s.source.rows[index] for index in used) < s.starts[-1]}
+def _outworn(usage: dict[Segment, list[int]], deleted: Mapping[str, BitMap64]) -> set[Segment]:
+    """Segments that are mostly dropped files or need a heavy mask, and small ones once they slow every scan."""
+    sparse = {
+        segment
+        for segment, places in usage.items()
+        if 2 * sum(segment.source.rows[place] for place in places) < segment.starts[-1]
+        or sum(len(segment.to_mask(place, deleted)) for place in places) > _MOST_MASKED_SHARE * segment.starts[-1]
+    }
     sizes = Counter({segment: sum(segment.source.sizes) for segment in usage})
     small = {segment for segment, size in sizes.items() if size < min(_SEGMENT_BYTES // 8, sizes.total() // 4)}
     return sparse | small if len(small) >= _MOST_SMALL_SEGMENTS else sparse

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from pyroaring import BitMap64
 
 from frazil.engine.engine import STORAGE_VERSION
 from frazil.engine.plan import ParquetSource
@@ -27,6 +28,14 @@ class Segment:
     path: Path
     source: ParquetSource
     starts: Sequence[int]  # the number of each file's first row, then the number of rows
+    omitted: Sequence[BitMap64]  # the positions in each file that were deleted already, and are not stored
+
+    def can_serve(self, place: int, deleted: Mapping[str, BitMap64]) -> bool:
+        """False for a snapshot in which an omitted row is alive: an older one, or another branch's."""
+        return not self.omitted[place] or self.omitted[place] <= deleted.get(self.source.paths[place], BitMap64())
+
+    def to_mask(self, place: int, deleted: Mapping[str, BitMap64]) -> BitMap64:
+        return deleted.get(self.source.paths[place], BitMap64()) - self.omitted[place]
 
 
 def digest(value: object) -> str:
@@ -60,7 +69,8 @@ def locate_files(folder: Path, memo: Memo) -> dict[FileKey, tuple[Segment, int]]
         for segment in sorted(segments, key=lambda segment: segment.starts[-1]):
             located |= {file: (segment, index) for index, file in enumerate(file_keys(segment.source))}
         if len(segments) == len(names):  # a damaged one may be built again under the same name
-            memo.put(key, located, _BYTES_PER_FILE * (len(located) + 1))
+            masks = sum(len(mask) for segment in segments for mask in segment.source.masks)
+            memo.put(key, located, _BYTES_PER_FILE * (len(located) + 1) + 2 * masks)
     return located
 
 
@@ -88,6 +98,7 @@ def _read_index(path: Path) -> Segment | None:
     with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
         source = msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=ParquetSource)
         if digest(source) == path.stem:
-            return Segment(path, source, list(accumulate(source.rows, initial=0)))
+            omitted = list(map(BitMap64.deserialize, source.masks)) or [BitMap64()] * len(source.paths)
+            return Segment(path, source, list(accumulate(source.rows, initial=0)), omitted)
     discard(path)
     return None

@@ -46,7 +46,7 @@ class HotTier:
             missing = []
             for index, key in enumerate(segments.file_keys(source)):
                 segment, place = located.get(key, (None, 0))
-                if segment is None:
+                if segment is None or not segment.can_serve(place, deleted):
                     missing.append(index)
                 else:
                     wanted.setdefault(segment, []).append(place)
@@ -89,7 +89,7 @@ def _rows_of(segment: Segment, places: list[int], deleted: Mapping[str, BitMap64
         joins_last = ranges and ranges[-1][1] == starts[place]
         ranges.append((ranges.pop()[0] if joins_last else starts[place], starts[place + 1]))
     paths = segment.source.paths
-    masked = end_to_end((starts[p], starts[p + 1], deleted[paths[p]]) for p in places if paths[p] in deleted)
+    masked = end_to_end((starts[p], starts[p + 1], segment.to_mask(p, deleted)) for p in places if paths[p] in deleted)
     if len(ranges) > _MOST_RANGES:
         for (_, gap_start), (gap_end, _) in pairwise(ranges):
             masked.add_range(gap_start, gap_end)
