@@ -5,11 +5,22 @@ import json
 import os
 from datetime import UTC, datetime
 
-from bench import planning, planning_data, planning_report, tpch, tpch_data, tpch_report
+from bench import (
+    deletes,
+    deletes_data,
+    planning,
+    planning_data,
+    planning_report,
+    tpc,
+    tpc_report,
+    tpcds_data,
+    tpch_data,
+)
+from bench.engines.timing import CLOCKS
 from bench.report import describe_run
 from bench.settings import DATA, Settings
 
-BENCHMARKS = ("tpch", "planning")
+BENCHMARKS = ("tpch", "tpcds", "deletes", "planning")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -20,11 +31,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS, help="benchmarks to run")
     add("--rounds", type=int, default=3, help="timed rounds, of which the best counts")
     add("--threads", type=int, default=os.cpu_count(), help="threads of each engine")
-    add("--memory-gb", type=int, default=6, help="memory limit of each engine; up to three are loaded at once")
+    add("--memory-gb", type=int, default=6, help="memory limit of each engine; up to four are loaded at once")
     add("--timeout", type=float, default=900, help="seconds that any one step may take")
-    add("--scales", nargs="+", type=float, default=[1, 10], help="tpch: scale factors")
-    add("--parts", nargs="+", choices=tpch.PARTS, default=tpch.PARTS, help="tpch: what to measure beside the peer")
-    add("--queries", nargs="+", type=int, choices=range(1, 23), metavar="N", help="tpch: only these queries")
+    add("--clock", choices=CLOCKS, default="wall", help="all but planning: cpu is steadier on a busy machine")
+    add("--scales", nargs="+", type=float, help="scale factors; unless given, 1 and 10 for tpch and 1 for the others")
+    add("--parts", nargs="+", choices=tpc.PARTS, default=tpc.PARTS, help="tpch, tpcds: what to measure beside the peer")
+    add("--queries", nargs="+", type=int, choices=range(1, 100), metavar="N", help="tpch, tpcds: only these queries")
+    add("--kinds", nargs="+", choices=deletes_data.KINDS, default=deletes_data.KINDS, help="deletes: kinds of delete")
     add("--files", nargs="+", type=int, default=[10_000, 100_000], help="planning: files in each table")
     add("--generate-only", action="store_true", help="write the data and measure nothing")
     return parser.parse_args()
@@ -33,11 +46,14 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    settings = Settings(arguments.rounds, arguments.threads, arguments.memory_gb, arguments.timeout)
-    scales = arguments.scales if "tpch" in arguments.only else []
+    settings = Settings(arguments.rounds, arguments.threads, arguments.memory_gb, arguments.timeout, arguments.clock)
     file_counts = sorted(arguments.files) if "planning" in arguments.only else []
 
-    datasets = [tpch_data.prepare(scale) for scale in scales]
+    def scales(benchmark: str, *defaults: float) -> list[float]:
+        return list(arguments.scales or defaults) if benchmark in arguments.only else []
+
+    datasets = [*map(tpch_data.prepare, scales("tpch", 1, 10)), *map(tpcds_data.prepare, scales("tpcds", 1))]
+    thinned = list(map(deletes_data.prepare, scales("deletes", 1)))
     tables = [planning_data.prepare(count) for count in file_counts]
     if arguments.generate_only:
         return
@@ -52,8 +68,11 @@ def main() -> None:
         path.write_text(json.dumps(results, indent=1))
 
     for dataset in datasets:
-        measured = tpch.measure(dataset, settings, arguments.parts, arguments.queries)
-        record(f"tpch-{dataset.scale:g}", measured, tpch_report.render(measured))
+        measured = tpc.measure(dataset, settings, arguments.parts, arguments.queries)
+        record(f"{dataset.title}-{dataset.scale:g}", measured, tpc_report.render(measured))
+    for table in thinned:
+        measured = deletes.measure(table, settings, arguments.kinds)
+        record(f"deletes-{table.scale:g}", measured, deletes.render(measured))
     if tables:
         measured = planning.measure(tables, settings)
         record("planning", measured, planning_report.render(measured))

@@ -1,9 +1,12 @@
 """TPC-H's lineitem with 5% of its rows deleted, once by each kind of Iceberg delete.
 
 The three versions share the data files that PyIceberg wrote for the TPC-H benchmark, and lose the same rows: those of
-a random 5% of the suppliers, so the gaps are spread over every page. There is a position delete file for each data file,
-or one Puffin file of deletion vectors, or one equality delete file of supplier keys. No pip package writes these, so they
-are written here, from the specification.
+a random 5% of the suppliers, so the gaps are spread over every page. There is a position delete file for each data
+file, or a deletion vector for each, or one equality delete file of supplier keys. PyIceberg writes none of these, so
+they are written here, from the specification.
+
+Two choices suit the peer. Its time grows with the rows times the equality keys, so the key is one with few values.
+And each vector has a Puffin file of its own, because the peer miscounts when one file holds several.
 """
 
 import json
@@ -21,16 +24,20 @@ from bench import tpch_data
 from bench.generated import generate_once
 from tests.support.iceberg_tables import Deleter, data_files, local
 
-KINDS = ("position delete files", "deletion vectors", "equality deletes")
+KINDS = ("positions", "vectors", "equality")
 _SHARE = 0.05
 _KEY = "l_suppkey"
-_VECTOR_FIELDS = {143: ("referenced_data_file", "string"), 144: ("content_offset", "long")}
-_VECTOR_FIELDS[145] = ("content_size_in_bytes", "long")
+_VECTOR_FIELDS = {
+    143: ("referenced_data_file", "string"),
+    144: ("content_offset", "long"),
+    145: ("content_size_in_bytes", "long"),
+}
 
 
 @dataclass(frozen=True)
 class Dataset:
     scale: float
+    whole: str  # The metadata location before the deletes.
     tables: dict[str, str]  # The metadata location for each kind of delete.
     files: list[str]
     rows: int
@@ -41,7 +48,7 @@ def prepare(scale: float) -> Dataset:
     lineitem = tpch_data.prepare(scale).tables["lineitem"]
     # Named after the table, so that it is written again if that is.
     name = f"deletes-{scale:g}-{local(lineitem).name.removesuffix('.metadata.json')}"
-    return Dataset(scale, **generate_once(name, lambda folder: _generate(folder, lineitem)))
+    return Dataset(scale, lineitem, **generate_once(name, lambda folder: _generate(folder, lineitem)))
 
 
 def _generate(folder: Path, location: str) -> dict:
@@ -51,7 +58,7 @@ def _generate(folder: Path, location: str) -> dict:
     doomed = np.sort(np.random.default_rng(0).choice(suppliers, round(_SHARE * len(suppliers)), replace=False))
     positions = {file: np.flatnonzero(np.isin(values, doomed)).tolist() for file, values in keys.items()}
 
-    by_files, by_vectors, by_keys = (_Deleter(table, folder / kind.split()[0]) for kind in KINDS)
+    by_files, by_vectors, by_keys = (_Deleter(table, folder / kind) for kind in KINDS)
     by_vectors.upgrade()
     for file, rows in positions.items():
         by_files.positions({file: rows})

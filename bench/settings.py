@@ -18,6 +18,7 @@ class Settings:
     threads: int
     memory_gb: int
     timeout: float
+    clock: str
 
     @property
     def engine_options(self) -> dict[str, object]:

@@ -8,9 +8,7 @@ The new rows are the first 1% of the orders, with their line items, under fresh 
 every foreign key still holds, and no new order ties with its original in a top-N query.
 """
 
-import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +16,9 @@ import pyarrow.compute as pc
 from pyiceberg.table import Table
 
 from bench.generated import generate_once
+from bench.tpc_data import Dataset, write_dataset
 from tests.support import tpch
+from tests.support.peer import start_peer
 from tests.support.tools import venv_program
 from tests.support.warehouse import NAMESPACE, open_catalog
 
@@ -26,32 +26,28 @@ _ORDER_KEYS = {"orders": "o_orderkey", "lineitem": "l_orderkey"}
 _ORDER_KEYS_PER_SCALE = 6_000_000
 
 
-@dataclass(frozen=True)
-class Dataset:
-    scale: float
-    folder: str
-    tables: dict[str, str]  # Metadata locations, before the append.
-    appended: dict[str, str]  # And after it, for the tables that it changes.
-    parquet_bytes: int  # Before the append.
-
-
 def prepare(scale: float) -> Dataset:
-    return Dataset(scale, **generate_once(f"tpch-{scale:g}", lambda folder: _generate(folder, scale)))
+    written = generate_once(f"tpch-{scale:g}", lambda folder: _generate(folder, scale))
+    return Dataset("TPC-H", scale, _queries(scale), **written)
+
+
+def _queries(scale: float) -> dict[int, str]:
+    """Those of the peer's tpch extension, with Q11's fraction divided by the scale, as the specification asks."""
+    with start_peer() as peer:
+        queries = tpch.load_queries(peer)
+    assert "0.0001000000" in queries[11]
+    return queries | {11: queries[11].replace("0.0001000000", f"{0.0001 / scale:.10f}")}
 
 
 def _generate(folder: Path, scale: float) -> dict:
-    source = folder / "source"
     generator = [venv_program("tpchgen-cli"), "parquet", "--quiet", f"--scale-factor={scale:g}"]
-    subprocess.run([*generator, f"--output-dir={source}"], check=True)
+    written = write_dataset(folder, lambda source: subprocess.run([*generator, f"--output-dir={source}"], check=True))
     catalog = open_catalog(folder)
-    tables = tpch.write_tables(catalog, source)
-    shutil.rmtree(source)
-    parquet_bytes = sum(file.stat().st_size for file in folder.rglob("*.parquet"))
     appended = {
         name: _append_one_percent(catalog.load_table((NAMESPACE, name)), key, round(scale * _ORDER_KEYS_PER_SCALE))
         for name, key in _ORDER_KEYS.items()
     }
-    return {"folder": str(folder), "tables": tables, "appended": appended, "parquet_bytes": parquet_bytes}
+    return written | {"appended": appended}
 
 
 def _append_one_percent(table: Table, key: str, last_key: int) -> str:

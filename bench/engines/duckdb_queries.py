@@ -5,5 +5,9 @@ from tests.support.peer_duckdb import PeerDuckDB
 
 
 class DuckDBQueries(PeerDuckDB):
+    def __init__(self, clock: str, options: dict) -> None:
+        super().__init__(options)
+        self._clock = clock
+
     def run(self, sql: str) -> tuple[float, pa.Table, None]:
-        return *timed(lambda: self.query(sql)), None
+        return *timed(lambda: self.query(sql), self._clock), None

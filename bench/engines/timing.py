@@ -2,8 +2,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 
-def timed(action: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+
+def timed(action: Callable[[], Any], clock: str = "wall") -> tuple[float, Any]:
+    start = CLOCKS[clock]()
     result = action()
-    return time.perf_counter() - start, result
+    return CLOCKS[clock]() - start, result

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.support import tpch
+from tests.support import tpc_lake, tpch
 from tests.support.answers import parse_rows
 from tests.support.served import frazil_server, run_psql
-from tests.support.tpch_lake import check_embedded, embedded_lake, write_source
+from tests.support.tpc_lake import check_embedded, each_query, write_source
 
-each_query = pytest.mark.parametrize("number", tpch.QUERY_NUMBERS, ids="q{}".format)
+hot_tier, lake = tpc_lake.hot_tier, tpc_lake.lake
 
 
 @pytest.fixture(scope="module", params=[0.01, pytest.param(1, marks=pytest.mark.full)], ids="scale_{}".format)
@@ -26,17 +26,6 @@ def source(request, sources):
     return sources[request.param]
 
 
-@pytest.fixture(scope="module", params=["off", "on"], ids="hot_tier_{}".format)
-def hot_tier(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def lake(source, hot_tier, tmp_path_factory):
-    with embedded_lake(source, tmp_path_factory.mktemp("lake"), hot_tier) as db:
-        yield db
-
-
 @pytest.fixture(scope="module")
 def url(source, hot_tier, seaweed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served") / "lake"
@@ -46,12 +35,12 @@ def url(source, hot_tier, seaweed, tmp_path_factory):
         yield url
 
 
-@each_query
+@each_query(tpch.QUERY_NUMBERS)
 def test_embedded(lake, reference, hot_tier, number):
     check_embedded(lake, reference, number, hot_tier)
 
 
-@each_query
+@each_query(tpch.QUERY_NUMBERS)
 def test_through_psql(url, reference, hot_tier, number):
     header, *rows = run_psql(url, f"SET hot_tier = {hot_tier}", reference.queries[number])
     reference.check(number, parse_rows(rows, reference.answers[number].schema).rename_columns(header))

@@ -1,4 +1,5 @@
 """Compares query results strictly: integers, decimals, dates and text exactly, and floats to twelve digits.
+So are quotients that PostgreSQL had to round.
 
 Rows must come in the same order, except among rows whose ORDER BY keys are equal, where SQL promises none.
 """
@@ -6,13 +7,16 @@ Rows must come in the same order, except among rows whose ORDER BY keys are equa
 import math
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import groupby
 
 import pyarrow as pa
 
 Row = Sequence[object]
 _FLOAT_TOLERANCE = 1e-12
-_FINAL_ORDER_BY = re.compile(r"ORDER BY([^()]*?)(?:LIMIT \d+)?;?\s*$")
+_LONGEST_EXACT_SCALE = 6  # of any sum or product in the TPC queries
+_ORDER_BY = re.compile(r"\bORDER\s+BY\b", re.IGNORECASE)
+_PLAIN_KEY = re.compile(r"\s*(\w+)(\s+(ASC|DESC))?(\s+NULLS\s+(FIRST|LAST))?(\s+LIMIT\s+\d+)?[\s;]*", re.IGNORECASE)
 
 
 def rows_of(table: pa.Table) -> list[Row]:
@@ -29,16 +33,21 @@ def parse_rows(rows: Sequence[Sequence[str]], schema: pa.Schema) -> pa.Table:
 def assert_same_answer(sql: str, actual: pa.Table, expected: pa.Table) -> None:
     if actual.shape != expected.shape:
         raise AssertionError(f"got {actual.shape} rows and columns, expected {expected.shape}")
-    keys = [expected.column_names.index(name) for name in _sort_columns(sql)]
+    keys = _sort_columns(sql, expected.column_names)
     pairs = zip(_settle_ties(rows_of(actual), keys), _settle_ties(rows_of(expected), keys), strict=True)
     for number, (got, wanted) in enumerate(pairs, 1):
         if not all(map(_same_value, got, wanted)):
             raise AssertionError(f"row {number}: got {got}, expected {wanted}")
 
 
-def _sort_columns(sql: str) -> list[str]:
-    clause = _FINAL_ORDER_BY.search(sql)
-    return [term.split()[0] for term in clause[1].split(",")] if clause else []
+def _sort_columns(sql: str, names: Sequence[str]) -> Sequence[int]:
+    """All of them if a key is not a column of the result, so that the order must be the very same."""
+    *before, clause = _ORDER_BY.split(sql)
+    if not before or clause.count(")") > clause.count("("):
+        return []
+    places = {name.lower(): place for place, name in enumerate(names)} | {str(n + 1): n for n in range(len(names))}
+    keys = [places.get(key[1].lower()) if (key := _PLAIN_KEY.fullmatch(term)) else None for term in clause.split(",")]
+    return range(len(names)) if None in keys else keys
 
 
 def _settle_ties(rows: list[Row], keys: list[int]) -> list[Row]:
@@ -46,6 +55,10 @@ def _settle_ties(rows: list[Row], keys: list[int]) -> list[Row]:
 
 
 def _same_value(got: object, wanted: object) -> bool:
-    if isinstance(wanted, float):
+    if isinstance(wanted, float) or _is_rounded(wanted):
         return got is not None and math.isclose(got, wanted, rel_tol=_FLOAT_TOLERANCE)
     return got == wanted and not isinstance(got, float)
+
+
+def _is_rounded(value: object) -> bool:
+    return isinstance(value, Decimal) and -value.normalize().as_tuple().exponent > _LONGEST_EXACT_SCALE

@@ -38,3 +38,16 @@ def test_only_ties_and_float_rounding_may_differ(actual):
 def test_printed_decimals_are_not_rounded_to_fit():
     with pytest.raises(pa.ArrowInvalid):
         parse_rows([["1.255"]], pa.schema({"total": pa.decimal128(15, 2)}))
+
+
+@pytest.mark.parametrize("order", ["ORDER BY t.hidden", "order by CASE WHEN f(a, b) THEN total END", "ORDER BY 2, 1"])
+def test_rows_that_are_not_known_to_tie_keep_their_order(order):
+    with pytest.raises(AssertionError):
+        assert_same_answer(f"SELECT * FROM t {order}", table(FIRST, TIED, SECOND), table(FIRST, SECOND, TIED))
+
+
+def test_a_rounded_quotient_must_have_twelve_digits_right():
+    third = pa.table({"q": [Decimal("0.33333333333333333333")]})
+    assert_same_answer("", pa.table({"q": [Decimal("0.3333333333333333")]}), third)
+    with pytest.raises(AssertionError):
+        assert_same_answer("", pa.table({"q": [Decimal("0.3333333333")]}), third)

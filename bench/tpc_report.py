@@ -1,9 +1,9 @@
-"""The TPC-H measurements as Markdown."""
+"""The TPC-H and TPC-DS measurements as Markdown."""
 
 from bench.report import markdown_table, verdict
 
-MAX_TIME_WITHOUT_TIER = 1.15
-MIN_SPEED_WITH_TIER = 1.8
+MAX_TIME_WITHOUT_TIER = {"TPC-H": 1.15, "TPC-DS": 1.25}
+MIN_SPEED_WITH_TIER = {"TPC-H": 1.8, "TPC-DS": 1.5}
 
 _LABELS = {
     "peer": "DuckDB 1.5.5",
@@ -20,19 +20,24 @@ def render(measured: dict) -> str:
     seconds = {name: measured["seconds"][name] for name in _LABELS if name in measured["seconds"]}
     first = {name: sum(times[0] for times in queries.values()) for name, queries in seconds.items()}
     best = {
-        name: {number: min(times[1:]) for number, times in queries.items()}
+        name: {query: min(times[1:]) for query, times in queries.items()}
         for name, queries in seconds.items()
         if name != "first"
     }
     totals = {name: sum(times.values()) for name, times in best.items()}
 
     summary = [
-        [_LABELS[name], f"{first[name]:.2f}", f"{totals[name]:.2f}" if name in totals else "", *_judge(name, totals)]
+        [
+            _LABELS[name],
+            f"{first[name]:.2f}",
+            f"{totals[name]:.2f}" if name in totals else "",
+            *_judge(measured["title"], name, totals),
+        ]
         for name in seconds
     ]
-    per_query = [[f"Q{number}", *(_cell(best, name, number) for name in best)] for number in seconds["peer"]]
+    per_query = [[query, *(_cell(best, name, query) for name in best)] for query in seconds["peer"]]
     sections = [
-        f"## TPC-H, scale {measured['scale']:g}, {len(per_query)} queries",
+        f"## {measured['title']}, scale {measured['scale']:g}, {len(per_query)} queries",
         markdown_table(["Engine", "First run (s)", "Best (s)", "Against the peer", "Target", "Result"], summary),
         *([_build_cost(measured)] if "build_seconds" in measured else []),
         "Best time of each query in ms, and in brackets its share of the peer's:",
@@ -41,18 +46,19 @@ def render(measured: dict) -> str:
     return "\n\n".join(sections)
 
 
-def _judge(name: str, totals: dict[str, float]) -> list[str]:
+def _judge(title: str, name: str, totals: dict[str, float]) -> list[str]:
     if name not in _PEERS:
         return ["", "", ""]
     time = totals[name] / totals[_PEERS[name]]
+    most, least = MAX_TIME_WITHOUT_TIER[title], MIN_SPEED_WITH_TIER[title]
     if name == "off":
-        return [f"{time:.2f}x the time", f"at most {MAX_TIME_WITHOUT_TIER}x", verdict(time <= MAX_TIME_WITHOUT_TIER)]
-    return [f"{1 / time:.2f}x as fast", f"at least {MIN_SPEED_WITH_TIER}x", verdict(1 / time >= MIN_SPEED_WITH_TIER)]
+        return [f"{time:.2f}x the time", f"at most {most}x", verdict(time <= most)]
+    return [f"{1 / time:.2f}x as fast", f"at least {least}x", verdict(1 / time >= least)]
 
 
-def _cell(best: dict[str, dict[int, float]], name: str, number: int) -> str:
-    share = f" ({best[name][number] / best[_PEERS[name]][number]:.2f})" if name in _PEERS else ""
-    return f"{best[name][number] * 1000:.0f}{share}"
+def _cell(best: dict[str, dict[str, float]], name: str, query: str) -> str:
+    share = f" ({best[name][query] / best[_PEERS[name]][query]:.2f})" if name in _PEERS else ""
+    return f"{best[name][query] * 1000:.0f}{share}"
 
 
 def _build_cost(measured: dict) -> str:
