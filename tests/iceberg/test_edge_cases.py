@@ -1,6 +1,9 @@
 """Corners of the specification that PyIceberg does not write."""
 
+import io
+import json
 import math
+import re
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -147,3 +150,21 @@ def test_extremes_are_not_taken_from_truncated_bounds(db, catalog):
     value = bytes(range(40))
     register(db, write_table(catalog, "t", pa.table({"b": [value], "s": ["x" * 40]})).metadata_location)
     assert in_every_mode(db, "SELECT max(b), min(b), max(s), min(s) FROM t") == [(value, value, "x" * 40, "x" * 40)]
+
+
+@pytest.mark.parametrize("as_java_writes", [False, True])
+def test_fixed_partition_values_with_and_without_a_length(db, catalog, as_java_writes):
+    codes = [b"\x06\x00\x01", b"abc"]
+    rows = pa.table({"id": [1, 2], "code": pa.array(codes, pa.binary(3))})
+    table = catalog.create_table("tables.t", rows.schema)
+    table.update_spec().add_identity("code").commit()
+    table.append(rows)
+    if as_java_writes:
+        [manifest] = (local(listed.manifest_path) for listed in table.current_snapshot().manifests(table.io))
+        reader = fastavro.reader(io.BytesIO(manifest.read_bytes()))
+        declared = reader.metadata["avro.schema"]
+        actual = re.sub(r'\{[^{}]*"fixed"[^{}]*\}', '"bytes"', declared)
+        fastavro.writer(written := io.BytesIO(), json.loads(actual), reader, metadata={"real.schema": declared})
+        manifest.write_bytes(written.getvalue().replace(b"avro.schema", b"none.schema").replace(b"real.", b"avro."))
+    register(db, table.metadata_location)
+    assert in_every_mode(db, "SELECT * FROM t ORDER BY id") == [(1, codes[0]), (2, codes[1])]

@@ -55,7 +55,8 @@ _PRIMITIVES: dict[str, Read] = {
 class Decoder:
     """A record becomes a dict, with its fields renamed by `names`, and a decimal its unscaled integer."""
 
-    def __init__(self, schema: Any, names: Mapping[int, str], whole_maps: bool = False) -> None:
+    def __init__(self, schema: Any, names: Mapping[int, str], whole_maps: bool, sized_fixed: bool) -> None:
+        self._sized_fixed, self.has_plain_fixed = sized_fixed, False
         self._names, self._types, self._whole_maps = names, dict(_PRIMITIVES), whole_maps
         self.read = self._compile(schema)
 
@@ -72,6 +73,9 @@ class Decoder:
                 read = _blocks(self._items(schema["items"]))
             case "map":
                 read = _blocks(_each(_record([("key", _read_string), ("value", self._compile(schema["values"]))])))
+            case "fixed" if "logicalType" not in schema:
+                self.has_plain_fixed = True
+                read = _sized(schema["size"]) if self._sized_fixed else _fixed(schema["size"])
             case "fixed":
                 read = _fixed(schema["size"])
             case other:
@@ -112,6 +116,16 @@ def _record(fields: list[tuple[str, Read]]) -> Read:
 
 def _fixed(size: int) -> Read:
     return lambda data, position: (data[position : position + size], position + size)
+
+
+def _sized(size: int) -> Read:
+    def read(data: bytes, position: int) -> tuple[Any, int]:
+        value, position = _read_bytes(data, position)
+        if len(value) != size:
+            raise ValueError("a fixed value has the wrong length")
+        return value, position
+
+    return read
 
 
 def _unscaled(read_bytes: Read) -> Read:
