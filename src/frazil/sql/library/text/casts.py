@@ -4,7 +4,10 @@ import re
 from uuid import UUID
 
 from frazil.errors import Error, State
-from frazil.sql.library.definitions import define, kernel
+from frazil.sql.bound import Constant, Expr, constant, failure
+from frazil.sql.library.definitions import Call, builds, define, kernel
+from frazil.sql.library.text.encoding import HEX_PAIRS, from_escapes, from_hex
+from frazil.sql.types import BINARY, Primitive
 
 _UUID = r"[0-9a-fA-F]{4}(?:-?[0-9a-fA-F]{4}){7}"
 
@@ -20,28 +23,23 @@ def parse_uuid(text: str) -> str:
 
 @kernel(
     "cast(text) -> bytea",
-    fast=r"""CASE WHEN NOT contains($1, '\') THEN encode($1)
-        WHEN regexp_full_match($1, '\\x([0-9a-fA-F]{2})*') THEN from_hex(substring($1, 3)) END""",
+    fast=rf"""CASE WHEN NOT contains($1, '\') THEN encode($1)
+        WHEN regexp_full_match($1, '\\x{HEX_PAIRS}') THEN from_hex(substring($1, 3)) END""",
 )
 def parse_bytea(text: str) -> bytes:
     return from_hex(text[2:]) if text.startswith("\\x") else from_escapes(text)
 
 
-def from_hex(text: str) -> bytes:
-    good = re.match(r"(?:[ \t\r\n]|[0-9a-fA-F]{2})*+[0-9a-fA-F]?", text)
-    assert good
-    if good.end() < len(text):
-        raise Error(State.INVALID_PARAMETER_VALUE, f'invalid hexadecimal digit: "{text[good.end()]}"')
-    try:
-        return bytes.fromhex(text)
-    except ValueError:
-        raise Error(State.INVALID_PARAMETER_VALUE, "invalid hexadecimal data: odd number of digits") from None
+@builds("cast(fixed) -> bytea")
+def from_fixed(call: Call, data: Expr) -> Expr:
+    return constant(data.value, BINARY) if isinstance(data, Constant) else call.sql("$1", data)
 
 
-def from_escapes(text: str) -> bytes:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        if not escape[1]:
-            raise Error(State.INVALID_TEXT_REPRESENTATION, "invalid input syntax for type bytea")
-        return b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 8)])
-
-    return re.sub(rb"\\(\\|[0-3][0-7][0-7]|)", byte, text.encode())
+@builds("cast(bytea) -> fixed\ncast(fixed) -> fixed\ncast(text) -> fixed")
+def to_fixed(call: Call, value: Expr) -> Expr:
+    assert isinstance(call.result, Primitive)
+    data, size = call.cast(value, BINARY), call.result.precision
+    if isinstance(data, Constant) and (data.value is None or len(data.value) == size):
+        return constant(data.value, call.result)
+    mismatch = failure(State.STRING_DATA_LENGTH_MISMATCH, f"a value of type {call.result} must have {size} bytes")
+    return call.sql(f"CASE WHEN octet_length($1) <> {size} THEN {mismatch} ELSE $1 END", data)

@@ -4,6 +4,7 @@ import re
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, constant_text, failure, sql
+from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import Call, builds, kernel
 from frazil.sql.types import BOOLEAN, STRING
 
@@ -50,3 +51,13 @@ def invalid_escape() -> Error:
     return Error(
         State.INVALID_ESCAPE_SEQUENCE, "invalid escape string", "Escape string must be empty or one character."
     )
+
+
+@builds("~~(bytea, bytea) -> bool\n!~~(bytea, bytea) -> bool")
+def like_bytes(call: Call, data: Expr, pattern: Expr) -> Expr:
+    return like(call, *(in_python(as_characters, STRING, value) for value in (data, pattern)))
+
+
+def as_characters(data: bytes) -> str:
+    """One for each byte. Text can't hold U+0000."""
+    return data.decode("latin-1").replace("\0", "\u0100")

@@ -5,6 +5,7 @@ from frazil.sql.bound import Constant, Expr, failure
 from frazil.sql.library.definitions import Call, builds, define
 
 NEGATIVE_LENGTH = failure(State.SUBSTRING_ERROR, "negative substring length not allowed")
+ANY_NULL = "$1 IS NULL OR $2 IS NULL OR $3 IS NULL"
 
 define(
     """
@@ -42,6 +43,6 @@ def rest(call: Call, text: Expr, start: Expr) -> Expr:
 def substring(call: Call, text: Expr, start: Expr, count: Expr) -> Expr:
     if at_least(start, 1) and at_least(count, 0):
         return call.sql("substring($1, $2, $3)", text, start, count)
-    template = f"""CASE WHEN $1 IS NULL OR $2 IS NULL OR $3 IS NULL THEN NULL WHEN $3 < 0 THEN {NEGATIVE_LENGTH}
+    template = f"""CASE WHEN {ANY_NULL} THEN NULL WHEN $3 < 0 THEN {NEGATIVE_LENGTH}
         WHEN $2 > 0 THEN substring($1, $2, $3) ELSE left($1, greatest($2::BIGINT + $3 - 1, 0)) END"""
     return call.sql(template, text, start, count)
