@@ -26,11 +26,13 @@ _CHAINS = (NUMBERS, _MOMENTS, (Kind.CHAR, Kind.STRING), (Kind.FIXED, Kind.BINARY
 _WIDENINGS = {(low, high) for chain in _CHAINS for index, low in enumerate(chain) for high in chain[index:]}
 # These serve a function's argument, but make no common type.
 _FOR_CALLS = {(Kind.TIME, Kind.INTERVAL), (Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ), *_NANOS.items()}
+_FOR_CALLS.add((Kind.GEOMETRY, Kind.GEOGRAPHY))
 _CATEGORIES = {kind: chain[-1] for chain in _CHAINS for kind in chain} | dict.fromkeys(
     (Kind.TIME, *_NANOS), Kind.TIMESTAMPTZ
 )
+_CATEGORIES[Kind.GEOGRAPHY] = Kind.GEOMETRY
 _DIGITS = {Kind.SMALLINT: 5, Kind.INT: 10, Kind.LONG: 19}
-PREFERRED = frozenset({Kind.DOUBLE, Kind.TIMESTAMPTZ, Kind.STRING, Kind.BOOLEAN, Kind.INTERVAL})
+PREFERRED = frozenset({Kind.DOUBLE, Kind.TIMESTAMPTZ, Kind.STRING, Kind.BOOLEAN, Kind.INTERVAL, Kind.GEOMETRY})
 
 
 def category(kind: Kind) -> Kind:
