@@ -2,7 +2,8 @@
 
 DuckDB casts between timestamps with and without a zone in the session's zone, but Spark's INT96 values, which have
 none, are UTC. And it takes a variant for a plain struct unless the file marks it, which early Delta writers did not:
-for those, `lake://` shows it a footer with the mark added.
+for those, `lake://` shows it a footer with the mark added. Among the converted ids, that of `WRAPPED` stands for
+every variant: see `json_nulls`.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,14 +11,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import pyarrow as pa
 from msgspec.structs import replace
 
+from frazil.engine.json_nulls import WRAPPED, may_hold_json_null
 from frazil.engine.plan import ParquetSource
 from frazil.formats.parquet.footer import arrow_schema, field_id, read_footer
+from frazil.sql.library.variant.values import JSON_NULL
 from frazil.sql.names import quote_name
 from frazil.sql.types import Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of, walk
 from frazil.storage.store import Storage
 
 _ZONED = {Kind.TIMESTAMP: False, Kind.TIMESTAMPTZ: True}
-_STORED = {Kind.TIMESTAMP: Primitive(Kind.TIMESTAMPTZ), Kind.TIMESTAMPTZ: Primitive(Kind.TIMESTAMP)}
+_STORED: dict[Kind, Type] = {
+    Kind.TIMESTAMP: Primitive(Kind.TIMESTAMPTZ),
+    Kind.TIMESTAMPTZ: Primitive(Kind.TIMESTAMP),
+    Kind.VARIANT: StructType((WRAPPED,)),
+}
 
 
 def by_conversions(
@@ -26,14 +33,16 @@ def by_conversions(
     """Split a source by which of its fields need converting. Footers are read only if any could."""
     at_risk = {*(_ZONED if timezone != "UTC" else ()), *([Kind.VARIANT] if source.layout else ())}
     schema = StructType(tuple(field for field in fields if field.id not in source.constants))
-    if not source.paths or not any(kind_of(field.type) in at_risk for field in walk(schema)):
+    kinds = {kind_of(field.type) for field in walk(schema)}
+    if not source.paths or not kinds & {*at_risk, Kind.VARIANT}:
         return [source]
     layout = None if source.layout is None else dict(source.layout)
 
     def mismatched(index: int) -> tuple[int, ...]:
         path = source.paths[index]
         footer = read_footer(storage, path, source.sizes[index], source.stamps[index])
-        return tuple(_mismatches(schema, pa.struct(list(arrow_schema(footer, path))), layout, at_risk))
+        wrapped = [WRAPPED.id] if Kind.VARIANT in kinds and may_hold_json_null(footer) else []
+        return *_mismatches(schema, pa.struct(list(arrow_schema(footer, path))), layout, at_risk), *wrapped
 
     alike: dict[tuple[int, ...], list[int]] = {}
     for index, ids in enumerate(storage.each(mismatched, range(len(source.paths)), near=source.paths[0])):
@@ -73,13 +82,22 @@ def as_stored(field: Field, converted: Collection[int]) -> Field:
             return replace(field, type=StructType(tuple(as_stored(part, converted) for part in fields)))
         case ListType() | MapType():
             return replace(field, type=type(field.type)(*(as_stored(part, converted) for part in children(field.type))))
-    differs = field.id in converted and field.type.kind in _STORED
+    differs = _is_converted(field, converted)
     return replace(field, type=_STORED[field.type.kind], initial_default=None) if differs else field
+
+
+def _is_converted(field: Field, converted: Collection[int]) -> bool:
+    return field != WRAPPED and (WRAPPED.id if kind_of(field.type) is Kind.VARIANT else field.id) in converted
+
+
+def kept_in_segments(source: ParquetSource) -> tuple[int, ...]:
+    """DuckDB's own storage would lose a JSON null too, so variants stay wrapped there."""
+    return (WRAPPED.id,) if WRAPPED.id in source.converted else ()
 
 
 def as_declared(value: str, field: Field, converted: Collection[int]) -> str:
     """An expression for `field`, given one for `as_stored(field)`."""
-    if not any(part.id in converted and kind_of(part.type) in _STORED for part in (field, *walk(field.type))):
+    if not any(_is_converted(part, converted) for part in (field, *walk(field.type))):
         return value
     item = f"item{field.id}"
     match field.type:
@@ -94,4 +112,6 @@ def as_declared(value: str, field: Field, converted: Collection[int]) -> str:
                 f"row({as_declared(f'{item}.key', key, converted)}, {as_declared(f'{item}.value', entry, converted)})"
             )
             return f"map_from_entries(list_transform(map_entries({value}), lambda {item}: {pair}))"
+    if field.type.kind is Kind.VARIANT:
+        return f"CASE WHEN {value} IS NOT NULL THEN coalesce(({value}).{quote_name(WRAPPED.name)}, {JSON_NULL}) END"
     return f"timezone('UTC', {value})"

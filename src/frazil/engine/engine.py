@@ -18,7 +18,7 @@ from frazil.sql.rewrites.macros import MACROS
 from frazil.storage.store import Storage
 
 # Segments are named after this, so that one written by another DuckDB, or laid out differently, is never read.
-STORAGE_VERSION = f"1 {duckdb.__version__}"
+STORAGE_VERSION = f"2 {duckdb.__version__}"
 
 
 class Engine:

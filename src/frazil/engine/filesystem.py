@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from fsspec import AbstractFileSystem
 
+from frazil.engine.json_nulls import WRAPPED, with_wrapped_variants
 from frazil.engine.live_rows import with_live_rows
 from frazil.engine.plan import ParquetSource
 from frazil.formats.parquet.checked import DataFile, distrust_int96, open_checked
@@ -60,6 +61,8 @@ class Mount:
             tuple(name for id_, name in source.layout or () if id_ in source.converted) if source.converted else ()
         )
         reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted, converted))
+        if WRAPPED.id in source.converted:
+            reader = self.guard(with_wrapped_variants, reader)
         reader = self.guard(with_live_rows, reader, source, index, self._storage.memo)
         if path not in self.sizes:
             self.recent.append((source, index))

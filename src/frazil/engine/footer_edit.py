@@ -12,7 +12,8 @@ _LONG_LIST = 15
 
 # Field numbers and enumerations of parquet.thrift.
 _SCHEMA, _ROW_GROUPS, _COLUMN_ORDERS = 2, 4, 7
-_NUM_CHILDREN = 5
+_NUM_CHILDREN, _LOGICAL_TYPE = 5, 10
+_VARIANT = bytes([_STRUCT, 16 << 1])  # how that logical type starts
 _COLUMNS, _NUM_ROWS = 1, 3
 _BOOLEAN = _REQUIRED = _PLAIN = _UNCOMPRESSED = _DATA_PAGE = 0
 _RLE = 3
@@ -54,6 +55,22 @@ class Footer:
         if _COLUMN_ORDERS in fields:
             fields[_COLUMN_ORDERS] = _appended(fields[_COLUMN_ORDERS], _struct({1: _struct({})}))
         return _struct(fields)[1]
+
+    def with_wrapped_variants(self, name: str, field_id: int) -> bytes:
+        """With each variant as the one required field of a struct in its place, which changes no definition level."""
+        data, elements = self.fields[_SCHEMA][1], []
+        count, _, position = _list_header(data, 0)
+        for _ in range(count):
+            element: _Fields = {}
+            position = _read_struct(data, position, element)
+            if element.get(_LOGICAL_TYPE, (0, b""))[1].startswith(_VARIANT):
+                inner = {3: _int(_REQUIRED), 4: (_BINARY, _unsigned(len(name)) + name.encode()), 9: _int(field_id)}
+                outer = {number: element[number] for number in inner if number in element}
+                elements.append(_struct(outer | {_NUM_CHILDREN: _int(1)}))
+                element |= inner
+            elements.append(_struct(element))
+        lists = {_SCHEMA: elements, _ROW_GROUPS: [_struct(group) for group in self.groups]}
+        return _struct(self.fields | {number: _list(_STRUCT, items) for number, items in lists.items()})[1]
 
 
 def boolean_page_header(rows: int) -> bytes:

@@ -40,6 +40,7 @@ class SegmentSource(Struct, frozen=True, tag=True):
     rows: int
     ranges: list[tuple[int, int]]  # the rows wanted, each range up to but not including its end
     deleted: bytes | None = None  # a Roaring bitmap of the rows to leave out
+    converted: tuple[int, ...] = ()
 
 
 Source = ParquetSource | SegmentSource

@@ -8,6 +8,7 @@ import msgspec
 from pyroaring import BitMap64
 
 from frazil.engine.conversions import as_declared, as_stored
+from frazil.engine.json_nulls import WRAPPED
 from frazil.engine.live_rows import LIVE
 from frazil.engine.plan import ParquetSource, Scan, SegmentSource
 from frazil.engine.sources import LINEAGE, packed_bits
@@ -63,7 +64,12 @@ def _select(scan: Scan, values: Sequence[str], row_number: str) -> str:
 
 
 def _segment(scan: Scan, source: SegmentSource, resources: Resources) -> str:
-    values = [f"CAST(s.{stored_name(f)} AS {duckdb_type(f.type)})" for f in scan.fields]
+    values = [
+        as_declared(
+            f"CAST(s.{stored_name(f)} AS {duckdb_type(as_stored(f, source.converted).type)})", f, source.converted
+        )
+        for f in scan.fields
+    ]
     row = f"s.{ROW_NUMBER}"
     conditions = []
     if source.ranges != [(0, source.rows)]:
@@ -80,7 +86,7 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     values = [_value(field, source) for field in scan.fields]
     read = (field for field in scan.fields if field.id in LINEAGE or field.id not in source.constants)
     stored = (*(as_stored(field, source.converted) for field in read), *([LIVE] if source.masks else []))
-    layout = None if source.layout is None else dict(source.layout) | {LIVE.id: LIVE.name}
+    layout = None if source.layout is None else dict(source.layout) | {LIVE.id: LIVE.name, WRAPPED.id: WRAPPED.name}
     collections = any(isinstance(field.type, ListType | MapType) for field in walk(StructType(stored)))
     # DuckDB wants at least one column, and no file has this one.
     schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout)

@@ -13,7 +13,7 @@ from pyroaring import BitMap64
 from frazil.accel.hot import segments
 from frazil.accel.hot.segments import Segment
 from frazil.engine.control import Control
-from frazil.engine.conversions import by_conversions
+from frazil.engine.conversions import as_stored, by_conversions, kept_in_segments
 from frazil.engine.deletes import deleted_positions
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, Plan, Scan
@@ -118,7 +118,7 @@ def _write(
     control: Control,
 ) -> Path:
     source, expected = with_masks(source, deleted), sum(source.rows) - deleted_count(source, deleted)
-    fields = snapshot.schema.fields
+    fields = tuple(as_stored(field, kept_in_segments(source)) for field in snapshot.schema.fields)
     names = tuple(map(stored_name, fields))
     plan = Plan((Scan(fields, names, (source,), ROW_NUMBER),), (*names, ROW_NUMBER))
     try:

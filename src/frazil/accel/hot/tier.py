@@ -14,6 +14,7 @@ from frazil.accel.hot import segments
 from frazil.accel.hot.builder import Builder, Built
 from frazil.accel.hot.segments import Segment
 from frazil.engine.control import Control
+from frazil.engine.conversions import kept_in_segments
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, SegmentSource
 from frazil.engine.sources import end_to_end
@@ -94,4 +95,5 @@ def _rows_of(segment: Segment, places: list[int], deleted: Mapping[str, BitMap64
         for (_, gap_start), (gap_end, _) in pairwise(ranges):
             masked.add_range(gap_start, gap_end)
         ranges = [(ranges[0][0], ranges[-1][1])]
-    return SegmentSource(str(segment.path), starts[-1], ranges, masked.serialize() if masked else None)
+    converted = kept_in_segments(segment.source)
+    return SegmentSource(str(segment.path), starts[-1], ranges, masked.serialize() if masked else None, converted)
