@@ -5,10 +5,11 @@ decimals (unscaled), a float that is not NaN, and bytes for text, binary and UUI
 """
 
 from dataclasses import dataclass
+from fractions import Fraction
 
-from frazil.sql.types import Field
+from frazil.sql.types import Field, Kind
 
-Value = int | float | bytes
+Value = int | float | bytes | Fraction  # a Fraction is a number inside a variant
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,30 @@ class NotNull:
 
 
 @dataclass(frozen=True, slots=True)
+class Meets:
+    """Only a shape whose box meets this one may pass. The box does not cross the antimeridian."""
+
+    field: Field
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+
+
+@dataclass(frozen=True, slots=True)
+class AtPath:
+    """Where a variant holds a value of this kind at `path`, it may pass only if the value passes `test`.
+
+    A variant that holds an array of such values there, a null or nothing does not pass.
+    """
+
+    field: Field
+    path: tuple[bytes, ...]
+    kind: Kind  # DECIMAL for every exact number, DOUBLE for every float
+    test: Range | In
+
+
+@dataclass(frozen=True, slots=True)
 class And:
     terms: tuple["Predicate", ...]
 
@@ -60,7 +85,7 @@ class Opaque:
 
 
 Leaf = Range | In | NotIn | IsNull | NotNull
-Predicate = Leaf | And | Or | Opaque
+Predicate = Leaf | Meets | AtPath | And | Or | Opaque
 
 ALWAYS = And(())
 NEVER = Or(())

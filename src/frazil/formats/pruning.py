@@ -3,13 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from frazil.formats.predicate import And, In, IsNull, Leaf, NotIn, NotNull, Opaque, Or, Predicate, Range, Value
+from frazil.formats.predicate import (
+    And,
+    AtPath,
+    In,
+    IsNull,
+    Leaf,
+    Meets,
+    NotIn,
+    NotNull,
+    Opaque,
+    Or,
+    Predicate,
+    Range,
+    Value,
+)
 from frazil.sql.types import FLOATS, Field, Kind, Primitive
 
 Flags = NDArray[np.bool_]
@@ -24,11 +38,17 @@ class Match(IntEnum):
     ALL = 2
 
 
+class PathBound(NamedTuple):
+    kind: Kind
+    value: Value
+
+
 @dataclass(frozen=True, slots=True)
 class Bounds:
     """What is known of one column in each of many files. A false flag claims nothing.
 
-    `lower` and `upper` enclose the values that are neither NULL nor NaN, and need not be attained.
+    `lower` and `upper` enclose the values that are neither NULL nor NaN, and need not be attained. For a shape
+    each is a corner (x, y), and for a variant a mapping from paths to PathBounds.
     """
 
     lower: Values
@@ -110,13 +130,17 @@ def evaluate(predicate: Predicate, evidence: Evidence) -> NDArray[np.int8]:
     return result
 
 
-def _decide(leaf: Leaf, bounds: Bounds) -> tuple[Flags, Flags]:
+def _decide(leaf: Leaf | Meets | AtPath, bounds: Bounds) -> tuple[Flags, Flags]:
     """Where no row passes, and where every row does."""
     match leaf:
         case IsNull():
             return bounds.no_nulls, bounds.only_nulls
         case NotNull():
             return bounds.only_nulls, bounds.no_nulls
+        case Meets():
+            outside, inside = _misses(leaf, bounds), np.zeros_like(bounds.no_nulls)
+        case AtPath():
+            outside, inside = _decide(leaf.test, _at_path(leaf, bounds))[0], np.zeros_like(bounds.no_nulls)
         case Range():
             outside, inside = _against_range(leaf, bounds)
         case In():
@@ -124,6 +148,32 @@ def _decide(leaf: Leaf, bounds: Bounds) -> tuple[Flags, Flags]:
         case NotIn():
             inside, outside = _against_set(leaf.values, bounds)
     return outside | bounds.only_nulls, inside & bounds.no_nulls
+
+
+def _misses(box: Meets, bounds: Bounds) -> Flags:
+    """Each comparison is false for a NaN, which stands for a missing bound."""
+    (west, south), (east, north) = bounds.lower.T, bounds.upper.T
+    before, after = box.xmax < west, box.xmin > east
+    beside = (west <= east) & (before | after)
+    if box.field.type.kind is Kind.GEOGRAPHY:  # type: ignore[union-attr]
+        # A box over the antimeridian leaves out only what lies between its two sides.
+        beside = (beside | (before & after)) & (abs(west) <= 180) & (abs(east) <= 180)
+    misses: Flags = beside | ((south <= north) & ((box.ymax < south) | (box.ymin > north)))
+    return misses
+
+
+def _at_path(leaf: AtPath, bounds: Bounds) -> Bounds:
+    def ends(variants: Values) -> tuple[Values, Flags]:
+        found = [by_path.get(leaf.path) for by_path in variants]
+        values = [end.value if end and end.kind is leaf.kind else None for end in found]
+        filler = b"" if leaf.kind is Kind.STRING else 0
+        known = np.array([value is not None for value in values], bool)
+        return np.array([filler if value is None else value for value in values], object), known
+
+    (lower, has_lower), (upper, has_upper) = ends(bounds.lower), ends(bounds.upper)
+    # One end alone would not show that all the values are of this kind.
+    known, unknown = has_lower & has_upper & (lower <= upper), np.zeros_like(has_lower)
+    return Bounds(lower, known, upper, known, unknown, unknown, np.full(len(known), leaf.kind is not Kind.DOUBLE))
 
 
 def _against_range(range_: Range, bounds: Bounds) -> tuple[Flags, Flags]:

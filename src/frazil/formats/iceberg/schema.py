@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from frazil.errors import unsupported
+from frazil.sql.library.geometry.reference_systems import shape_type
 from frazil.sql.types import Field, Kind, ListType, MapType, Primitive, StructType, Type
 
 _KINDS = {
@@ -61,6 +62,9 @@ def _parse_primitive(text: str) -> Primitive:
     kind = _KINDS.get(re.split(r"[(\[]", text.lower())[0].strip())
     if kind is None:
         raise unsupported(f'the Iceberg type "{text}"')
+    if kind in (Kind.GEOMETRY, Kind.GEOGRAPHY):
+        crs, _, edges = text.partition("(")[2].removesuffix(")").partition(",")
+        return shape_type(kind, crs, edges if kind is Kind.GEOGRAPHY else None)
     sized = kind in (Kind.DECIMAL, Kind.FIXED)
     return Primitive(kind, *map(int, re.findall(r"\d+", text))) if sized else Primitive(kind)
 

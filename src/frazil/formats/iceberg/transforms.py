@@ -128,6 +128,10 @@ def buckets_of(transform: Transform, values: Sequence[Value], source: Primitive)
     """The sorted buckets of stored values. Every integer type hashes as a long (Appendix B)."""
     if source.kind in _BYTES or source.kind is Kind.DECIMAL:
         array = pa.array([encode_value(value, source) for value in values], pa.binary())
+    elif source.kind in (Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS):
+        # Hashed as microseconds. Before 1970 Java rounds down to them, and Rust up.
+        nanos = np.array(values, np.int64)
+        array = pa.array(np.concatenate([nanos // 1000, -(-nanos[nanos < 0] // 1000)]))
     else:
         array = pa.array(values, pa.int64())
     return np.unique(transform.apply(array).to_numpy())

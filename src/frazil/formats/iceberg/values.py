@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from frazil.formats.iceberg.variant_bounds import bounds_by_path
 from frazil.formats.predicate import Value
 from frazil.formats.pruning import Flags, Values, value_dtype
 from frazil.sql.types import TICKS_PER_DAY, Kind, Primitive, arrow_type
@@ -26,6 +27,7 @@ _FORMS = {
     Kind.TIMESTAMP_NS: ("<q", "<i"),
     Kind.TIMESTAMPTZ_NS: ("<q",),
 }
+_NO_CORNER = struct.pack("<2d", np.nan, np.nan)
 
 
 def decode_bounds(encoded: pa.Array, type_: Primitive) -> tuple[Values, Flags]:
@@ -34,6 +36,12 @@ def decode_bounds(encoded: pa.Array, type_: Primitive) -> tuple[Values, Flags]:
     if type_.kind in _FORMS:
         return _decode_numbers(encoded, present, type_)
     items = encoded.fill_null(b"").to_numpy(zero_copy_only=False)
+    if type_.kind in (Kind.GEOMETRY, Kind.GEOGRAPHY):
+        # X and Y, and perhaps Z and M.
+        corners = b"".join(item[:16] if len(item) in (16, 24, 32) else _NO_CORNER for item in items)
+        return np.frombuffer(corners, "<f8").reshape(-1, 2), present
+    if type_.kind is Kind.VARIANT:
+        return np.array([bounds_by_path(item) for item in items], object), present
     if type_.kind is Kind.DECIMAL:
         limit = 10**type_.precision
         numbers = np.array([int.from_bytes(item, signed=True) for item in items], object)
@@ -54,6 +62,7 @@ def _decode_numbers(encoded: pa.Array, present: Flags, type_: Primitive) -> tupl
         fits = present & (np.diff(offsets) == width)
         values[fits] = data[offsets[:-1][fits, None] + np.arange(width)].view(form).ravel()
         if form == "<i" and type_.kind in TICKS_PER_DAY:
+            fits &= abs(values) < 2**63 // TICKS_PER_DAY[type_.kind]
             values[fits] *= TICKS_PER_DAY[type_.kind]
         known |= fits
     return values, known & (values == values)  # NaN is never a bound

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from frazil.errors import unsupported
 from frazil.formats.parquet.footer import arrow_schema
+from frazil.sql.library.geometry.reference_systems import shape_type
 from frazil.sql.types import MAX_PRECISION, Field, Kind, ListType, MapType, Primitive, StructType, Type
 
 _PHYSICAL = {
@@ -29,8 +30,6 @@ _LOGICAL = {
     "Date": Kind.DATE,
     "Interval": Kind.INTERVAL,
     "Float16": Kind.FLOAT,
-    "Geometry": Kind.GEOMETRY,
-    "Geography": Kind.GEOGRAPHY,
     "Null": Kind.UNKNOWN,
 }
 _SIGNED = {8: Kind.SMALLINT, 16: Kind.SMALLINT, 32: Kind.INT, 64: Kind.LONG}
@@ -90,6 +89,8 @@ class _Mapper:
                 return Primitive(_PHYSICAL[column.physical_type])
             case {"Type": "None"}:
                 return Primitive(Kind.FIXED, column.length)
+            case {"Type": "Geometry" | "Geography" as name} as shape:
+                return shape_type(Kind(name.lower()), shape.get("crs"), shape.get("algorithm"))
             case {"Type": name} if name in _LOGICAL:
                 return Primitive(_LOGICAL[name])
             case {"Type": "Int", "bitWidth": 64, "isSigned": False}:
