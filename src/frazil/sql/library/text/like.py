@@ -12,7 +12,7 @@ _DANGLING = failure(State.INVALID_ESCAPE_SEQUENCE, "LIKE pattern must not end wi
 # As in PostgreSQL, a backslash at the end is an error only for a text that gets as far as that.
 _ANY_PATTERN = rf"""
     CASE WHEN NOT suffix($2, '\') OR (strlen($2) - strlen(rtrim($2, '\'))) % 2 = 0 THEN like_escape($1, $2, '\')
-    WHEN like_escape($1, left($2, -1) || '_%', '\') THEN {_DANGLING} WHEN $1 IS NOT NULL THEN false END
+    WHEN like_escape($1, left($2, -1) || '_%', '\') THEN {_DANGLING} WHEN $1 || $2 IS NOT NULL THEN false END
 """
 
 
