@@ -16,7 +16,7 @@ from frazil.server.pgwire.binary import column_binary
 from frazil.server.pgwire.binary_input import binary_value
 from frazil.server.pgwire.rows import data_rows
 from frazil.server.pgwire.text_input import text_array
-from frazil.server.render.text import column_text
+from frazil.sql.render.text import column_text
 from frazil.sql.types import STRING, Column, Field, Kind, ListType, Primitive
 
 

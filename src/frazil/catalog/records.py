@@ -33,6 +33,7 @@ class ViewRecord(_Record, frozen=True, tag="view"):
     search_path: tuple[str, ...]
     columns: tuple[str, ...]
     query_columns: tuple[str, ...]  # what the query called them when the view was made
+    dialect: str = "postgres"
 
 
 def encode(record: _Record) -> bytes:

@@ -10,7 +10,7 @@ from prompt_toolkit.document import Document
 from frazil.cli.terminal import printable
 from frazil.errors import Error
 from frazil.service.session import Session
-from frazil.sql.functions import FUNCTION_NAMES
+from frazil.sql.dialects import function_names
 
 _KEYWORDS = re.findall(
     r"\w+",
@@ -39,7 +39,7 @@ class SqlCompleter(Completer):
             candidates = [_spelled(name) for name in (*self._columns(document.text, names), *names)]
             if word == typed:
                 candidates += [keyword.lower() if word.islower() else keyword for keyword in _KEYWORDS]
-                candidates += sorted(FUNCTION_NAMES)
+                candidates += function_names()
         for candidate in dict.fromkeys(candidates):
             if candidate.lower().lstrip('"').startswith(word.lower().lstrip('"')):
                 yield Completion(candidate, -len(word), printable(candidate))

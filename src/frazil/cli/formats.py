@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from rich.cells import cell_len
 
 from frazil.cli.terminal import printable
-from frazil.server.render.arrays import TEXT, concat, contents
-from frazil.server.render.json_text import json_objects, json_text
-from frazil.server.render.text import column_text
+from frazil.sql.render.arrays import TEXT, concat, contents
+from frazil.sql.render.json_text import json_objects, json_text
+from frazil.sql.render.text import column_text
 from frazil.sql.types import BOOLEAN, FLOATS, INTEGERS, Column, Kind, kind_of
 
 Batches = Iterable[pa.RecordBatch]

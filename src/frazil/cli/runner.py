@@ -13,9 +13,9 @@ import pyarrow as pa
 from frazil.cli.formats import CUT_SHORT, FORMATS
 from frazil.cli.terminal import printable, show_notice
 from frazil.errors import Error, State
-from frazil.server.render.arrays import slices
-from frazil.server.render.tags import command_tag
+from frazil.server.tags import command_tag
 from frazil.service.session import Session
+from frazil.sql.render.arrays import slices
 from frazil.sql.script import Statement
 from frazil.statements.outcome import Outcome
 

@@ -8,7 +8,6 @@ from frazil.cli.runner import Runner
 from frazil.cli.terminal import show_error
 from frazil.errors import Error, State
 from frazil.server.failures import reportable
-from frazil.sql.script import split
 
 _INTERRUPTED = 130  # what shells report after SIGINT
 
@@ -32,12 +31,12 @@ def read_script(command: str | None, file: Path | None) -> str | None:
 
 def run_script(runner: Runner, script: str) -> int:
     """Stops at the first error, shows it, and returns the exit status."""
-    line = None
+    current = None
     try:
         with runner.interruptible():
-            statements = split(script)
+            statements = runner.session.split(script)
             for statement in statements:
-                line = statement.tokens[0].line if len(statements) > 1 else None
+                current = statement if len(statements) > 1 else None
                 runner.run(statement)
     except BrokenPipeError:
         raise
@@ -45,6 +44,6 @@ def run_script(runner: Runner, script: str) -> int:
         show_error(Error(State.IO_ERROR, str(cause)))
         return 1
     except Exception as exception:
-        show_error(reportable(exception), script, line)
+        show_error(reportable(exception), script, current.line if current else None)
         return _INTERRUPTED if runner.was_interrupted else 1
     return 0

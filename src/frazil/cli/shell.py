@@ -35,7 +35,9 @@ class Shell:
             history=FileHistory(history),
             completer=SqlCompleter(runner.session, _COMMANDS),
             complete_while_typing=False,
-            multiline=Condition(lambda: not _is_ready(get_app().current_buffer.text)),
+            multiline=Condition(
+                lambda: not _is_ready(get_app().current_buffer.text, runner.session.setting("dialect"))
+            ),
             prompt_continuation=lambda width, *_: "-> ".rjust(width),
         )
 
@@ -78,6 +80,6 @@ class Shell:
                 show_error(Error(State.SYNTAX_ERROR, f"invalid command {text}", r"\? lists the commands."))
 
 
-def _is_ready(text: str) -> bool:
+def _is_ready(text: str, dialect: str) -> bool:
     """Whether Enter runs the text rather than adds a line to it."""
-    return not text.strip() or text.lstrip().startswith("\\") or is_complete(text)
+    return not text.strip() or text.lstrip().startswith("\\") or is_complete(text, dialect)

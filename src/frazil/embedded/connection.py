@@ -10,7 +10,7 @@ from frazil.embedded.result import Result
 from frazil.errors import Error, State
 from frazil.service.lake import Lake
 from frazil.service.session import Session
-from frazil.sql.script import Statement, split
+from frazil.sql.script import Statement
 from frazil.statements.outcome import Outcome
 
 
@@ -79,7 +79,7 @@ class Connection:
         if not isinstance(sql, str):
             raise Error(State.INVALID_PARAMETER_VALUE, f"SQL must be a str, not {type(sql).__name__}")
         try:
-            return split(sql)
+            return self._session.split(sql)
         except Error:
             self._session.fail()
             raise

@@ -33,7 +33,7 @@ class _TypeCodes:
         return hash(self._kinds)
 
 
-STRING = _TypeCodes(Kind.STRING, Kind.JSON)
+STRING = _TypeCodes(Kind.STRING, Kind.CHAR, Kind.JSON, Kind.JSONB)
 BINARY = _TypeCodes(Kind.BINARY)
 NUMBER = _TypeCodes(*INTEGERS, *FLOATS, Kind.DECIMAL)
 DATETIME = _TypeCodes(Kind.DATE, Kind.TIME, *TICKS_PER_DAY)

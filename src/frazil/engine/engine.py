@@ -10,11 +10,11 @@ import duckdb
 from frazil.engine.attachments import Attachments
 from frazil.engine.control import Control
 from frazil.engine.filesystem import SCHEME, LakeFileSystem
+from frazil.engine.functions import Functions
 from frazil.engine.plan import Plan
 from frazil.engine.run import Instance, Run
 from frazil.engine.spill import SpillFolder
 from frazil.sql.names import quote_text
-from frazil.sql.rewrites.macros import MACROS
 from frazil.storage.store import Storage
 
 # Segments are named after this, so that one written by another DuckDB, or laid out differently, is never read.
@@ -44,8 +44,6 @@ class Engine:
         database = duckdb.connect(config=config)
         filesystem = LakeFileSystem()
         database.register_filesystem(filesystem)
-        for macro in MACROS:
-            database.execute(f"CREATE MACRO {macro}")
         allowed = ", ".join(map(quote_text, (SCHEME, f"{segments}{os.sep}")))
         database.execute(
             f"""SET GLOBAL TimeZone = 'UTC';
@@ -54,7 +52,7 @@ class Engine:
             SET enable_external_access = false;
             SET lock_configuration = true"""
         )
-        self._instance = Instance(database, filesystem, Attachments(database), storage, set())
+        self._instance = Instance(database, filesystem, Attachments(database), Functions(database), storage, set())
 
     def start(self, plan: Plan, control: Control) -> Run:
         """The caller closes the run."""

@@ -3,6 +3,7 @@
 import re
 
 from frazil.errors import Error, State
+from frazil.sql.bound import RAISED
 
 # The first match wins.
 _STATES = [
@@ -36,6 +37,10 @@ _STATES = [
     )
 ]
 _HINTS = {State.OUT_OF_MEMORY: "Raise memory_limit, or lower threads."}
+# Only at the start: further on it could be part of a user's text.
+_RAISED = re.compile(
+    rf"Invalid Input Error: (?:Python exception[^:]*: \w+: )?{RAISED}(?P<state>\w{{5}}) (?P<message>.*)"
+)
 _PREFIX = re.compile(r"^[A-Za-z ]+ Error: ")
 
 # A damaged file can cause any of these, with a message that does not name it.
@@ -45,6 +50,8 @@ MAY_BE_DAMAGE = frozenset(
 
 
 def translate(cause: BaseException) -> Error:
+    if raised := _RAISED.match(str(cause)):
+        return Error(raised["state"], raised["message"])
     first_line = str(cause).strip().partition("\n")[0]
     state = next((state for pattern, state in _STATES if pattern.search(first_line)), State.INTERNAL_ERROR)
     if state is State.QUERY_CANCELED:

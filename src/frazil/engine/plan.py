@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from frazil.sql.kernels import Kernel
 from frazil.sql.types import Field
 
 T = TypeVar("T")
@@ -56,9 +57,9 @@ class Scan(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
-    """`sql` is DuckDB SQL in pieces: text, and scans that stand for subqueries."""
+    """`sql` is DuckDB SQL in pieces: text, scans that stand for subqueries, and kernels that stand for functions."""
 
-    sql: tuple[str | Scan, ...]
+    sql: tuple[str | Scan | Kernel, ...]
     columns: tuple[str, ...]
     timezone: str = "UTC"
 

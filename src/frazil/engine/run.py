@@ -13,19 +13,19 @@ from typing import Any, ParamSpec, TypeVar
 import duckdb
 import msgspec
 import pyarrow as pa
-from msgspec.structs import replace
 
 from frazil.engine.attachments import Attachments
 from frazil.engine.control import Control
 from frazil.engine.failures import MAY_BE_DAMAGE, SegmentLost, translate
 from frazil.engine.filesystem import LakeFileSystem, Mount
+from frazil.engine.functions import Functions
 from frazil.engine.plan import ParquetSource, Plan, Scan
-from frazil.engine.result_types import result_type
 from frazil.engine.scan_sql import SEGMENT_TABLE, scan_sql
 from frazil.errors import Error, State, corrupt
+from frazil.sql.kernels import Kernel
 from frazil.sql.names import quote_text
 from frazil.sql.type_names import duckdb_type
-from frazil.sql.types import Column, Type
+from frazil.sql.types import Type
 from frazil.storage.store import Storage
 
 P = ParamSpec("P")
@@ -40,6 +40,7 @@ class Instance:
     database: duckdb.DuckDBPyConnection
     filesystem: LakeFileSystem
     attachments: Attachments
+    functions: Functions
     storage: Storage
     runs: set["Run"]
 
@@ -58,7 +59,7 @@ def _again_if_rerouted(method: Callable[P, T]) -> Callable[P, T]:
 
 
 class Run:
-    """Call one of `stream`, `describe`, `operators` and `write_segment`, then `close`."""
+    """Call one of `stream`, `check`, `operators` and `write_segment`, then `close`."""
 
     def __init__(self, instance: Instance, plan: Plan, control: Control) -> None:
         self._instance, self._plan, self._control = instance, plan, control
@@ -84,29 +85,21 @@ class Run:
         """The data files that DuckDB has opened."""
         return {source.paths[index] for source, index in map(self._mount.file, list(self._mount.sizes))}
 
-    def describe(self) -> tuple[Column, ...]:
+    def check(self) -> None:
+        """Raise what DuckDB finds wrong with the query without running it."""
         with self._working():
-            return self._columns(self._cursor.sql(self._prepare()).types)
+            self._cursor.sql(self._prepare())
 
-    @_again_if_rerouted
-    def stream(self, stored_as: Sequence[Type] | None = None) -> tuple[tuple[Column, ...], pa.Schema]:
-        """Start the query; `next_batch` then yields the rows. `stored_as` casts them for a table, UUIDs as bytes."""
-        self._restart = partial(self.stream, stored_as)
+    def stream(self, types: Sequence[Type] = (), for_storage: bool = False) -> pa.Schema:
+        """Start the query; `next_batch` then yields the rows, as `types` if given. For storage, UUIDs are bytes."""
         with self._working():
             relation = self._cursor.sql(self._prepare())
-            columns = self._columns(relation.types)
-            wanted = [duckdb_type(type_) for type_ in stored_as or [column.type for column in columns]]
-            casts = [f"CAST(#{number} AS {text})" for number, text in enumerate(wanted, 1)]
-            if stored_as:
-                casts = [
-                    f"CAST({cast} AS {duckdb_type(t, uuid_as='BLOB')})"
-                    for cast, t in zip(casts, stored_as, strict=True)
-                ]
-            if stored_as or [str(type_) for type_ in relation.types] != wanted:
-                relation = relation.project(", ".join(casts))
+            wanted = [duckdb_type(type_, uuid_as="BLOB" if for_storage else "UUID") for type_ in types]
+            if wanted and [str(type_) for type_ in relation.types] != wanted:
+                relation = relation.project(", ".join(f"CAST(#{n} AS {text})" for n, text in enumerate(wanted, 1)))
             self._reader = self._interruptibly(partial(relation.to_arrow_reader, _BATCH_ROWS))
             fields = zip(self._reader.schema, self._plan.columns, strict=True)
-            return columns, pa.schema([field.with_name(name) for field, name in fields])
+            return pa.schema([field.with_name(name) for field, name in fields])
 
     def next_batch(self) -> pa.RecordBatch | None:
         restart, self._restart = self._restart, None
@@ -151,18 +144,6 @@ class Run:
                 with self._instance.database.cursor() as uninterrupted:
                     uninterrupted.execute(f"DETACH {alias}")
             return int(rows)
-
-    def place_of_error(self) -> tuple[str, int] | None:
-        """The plan's SQL over empty tables, and the offset in it of what DuckDB objects to, if that is not the data."""
-        empty = (scan_sql(replace(p, sources=()), self) if isinstance(p, Scan) else p for p in self._plan.sql)
-        sql = "EXPLAIN " + "".join(empty)
-        with self._instance.database.cursor() as cursor:
-            try:
-                cursor.execute("SET errors_as_json = true").execute(sql)
-            except duckdb.Error as error:
-                if found := re.search(r'"position":"(\d+)"', str(error)):
-                    return sql, len(sql.encode()[: int(found[1])].decode(errors="ignore"))
-        return None
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -225,10 +206,10 @@ class Run:
             self._cursor.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
         if self._plan.timezone != "UTC":
             self._cursor.execute(f"SET TimeZone = {quote_text(self._plan.timezone)}")
-        return "".join(scan_sql(piece, self) if isinstance(piece, Scan) else piece for piece in self._plan.sql)
+        return "".join(piece if isinstance(piece, str) else self._text_of(piece) for piece in self._plan.sql)
 
-    def _columns(self, types: Sequence[object]) -> tuple[Column, ...]:
-        return tuple(Column(name, result_type(type_)) for name, type_ in zip(self._plan.columns, types, strict=True))
+    def _text_of(self, piece: Scan | Kernel) -> str:
+        return scan_sql(piece, self) if isinstance(piece, Scan) else self._instance.functions.name_of(piece)
 
     @contextmanager
     def _working(self) -> Iterator[None]:

@@ -1,16 +1,13 @@
 """Turns `column <op> constants` into a predicate on stored values that loses no row which DuckDB would keep."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from sqlglot import exp
-
 from frazil.formats.predicate import NEVER, OPAQUE, And, In, NotIn, Or, Predicate, Range, Value
 from frazil.planner.constants import FAMILIES, MICROS_PER_DAY, Constant, Evaluate, Family, fold
-from frazil.sql import nodes
+from frazil.sql.bound import Expr
 from frazil.sql.types import Field, Kind, Primitive
 
 _NUMBERS = {Family.EXACT, Family.FLOAT}
@@ -41,7 +38,7 @@ class Comparisons:
         self._evaluate, self._is_utc = evaluate, timezone == "UTC"
 
     def between(
-        self, subject: Subject, low: exp.Expr | None, high: exp.Expr | None, low_open: bool, high_open: bool
+        self, subject: Subject, low: Expr | None, high: Expr | None, low_open: bool, high_open: bool
     ) -> Predicate:
         points = self._points(subject, [end for end in (low, high) if end])
         if points is None:
@@ -50,13 +47,7 @@ class Comparisons:
             return NEVER
         return _range(subject, points[0] if low else None, points[-1] if high else None, low_open, high_open)
 
-    def outside(self, subject: Subject, low: exp.Expr, high: exp.Expr) -> Predicate:
-        points = self._points(subject, [low, high])
-        if points is None or None in points:
-            return OPAQUE
-        return Or((_range(subject, None, points[0], False, True), _range(subject, points[1], None, True, False)))
-
-    def among(self, subject: Subject, values: Sequence[exp.Expr], negated: bool) -> Predicate:
+    def among(self, subject: Subject, values: Sequence[Expr], negated: bool) -> Predicate:
         found = self._points(subject, values)
         if found is None:
             return OPAQUE
@@ -72,13 +63,10 @@ class Comparisons:
             return OPAQUE
         return Or(tuple(_range(subject, point, point, False, False) for point in points))
 
-    def _points(self, subject: Subject, values: Sequence[exp.Expr]) -> list[_Point | None] | None:
-        """None stands for NULL. DuckDB brings the column and all the values to one type before it compares."""
+    def _points(self, subject: Subject, values: Sequence[Expr]) -> list[_Point | None] | None:
+        """None stands for NULL. The values are of the type that the column was widened to."""
         type_ = Primitive(Kind.DATE) if subject.as_date else subject.type
-        untyped = [nodes.unwrap(value).is_string for value in values]
-        if type_.kind is Kind.DATE and any(untyped) and not all(untyped):
-            return None  # the text might be read as a timestamp
-        constants = fold([_coerced(value, type_) for value in values], self._evaluate, self._is_utc)
+        constants = fold(values, self._evaluate)
         if constants is None:
             return None
         families = {constant.family for constant in constants} - {Family.NULL} | {FAMILIES[type_.kind]}
@@ -102,20 +90,6 @@ class Comparisons:
         if type_.kind is Kind.DATE or subject.as_date:
             return _Point(Fraction(low) / MICROS_PER_DAY, Fraction(high) / MICROS_PER_DAY, not margin)
         return _Point(low * 10**type_.scale, high * 10**type_.scale, not margin)
-
-
-def _coerced(value: exp.Expr, type_: Primitive) -> exp.Expr:
-    """Make explicit the casts that DuckDB adds by itself."""
-    value = nodes.unwrap(value)
-    if value.is_string and FAMILIES[type_.kind] is Family.EXACT:
-        # With more places than the column has, it is rounded or refused, depending on the operator.
-        is_plain = re.fullmatch(
-            rf"-?\d{{1,18}}(\.\d{{1,{type_.scale}}})?" if type_.scale else r"-?\d{1,18}", value.name
-        )
-        return exp.Literal.number(value.name) if is_plain else value
-    if (value.is_string and type_.kind is not Kind.STRING) or type_.kind is Kind.TIMESTAMPTZ:
-        return nodes.cast(value.copy(), type_)
-    return value
 
 
 def _attainable(point: _Point, type_: Primitive) -> Value | None:

@@ -2,20 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-
-from sqlglot import exp
+from typing import TYPE_CHECKING, Any
 
 from frazil.catalog.catalog import Catalog
 from frazil.catalog.tables import Tables
-from frazil.errors import unsupported
+from frazil.errors import Error, State
 from frazil.formats.snapshot import Snapshot
 from frazil.planner.scope import Aliases, Output, Scope, TableUse
-from frazil.sql.names import position_of
+from frazil.sql import syntax
+from frazil.sql.bound import MARK, Expr, Reference, Trait
+from frazil.sql.library.resolver import Resolver
+from frazil.sql.names import quote_name
+
+if TYPE_CHECKING:
+    from frazil.planner.clause import Clause
+
+# Every expression holds the text of those inside it, so this bounds the binder's time and memory.
+_MOST_TEXT = 1024**3
 
 
 @dataclass(frozen=True, slots=True)
 class BoundQuery:
-    tree: exp.Expr
+    sql: str
     outputs: Sequence[Output]
 
 
@@ -25,11 +33,21 @@ class Pins:
 
     catalog: Catalog
     tables: Tables
-    snapshots: dict[str, Snapshot] = field(default_factory=dict)  # by full name
+    evaluate: Callable[[Expr], Any]  # the value of an expression that reads no table
+    snapshots: dict[object, Snapshot] = field(default_factory=dict)
     uses: list[TableUse] = field(default_factory=list)
     aliases: Aliases = field(default_factory=Aliases)
     notices: list[str] = field(default_factory=list)
     relations_bound: int = 0
+    _text: int = 0
+
+    def fresh_name(self, wanted: str) -> str:
+        return quote_name(self.aliases.fresh(wanted))
+
+    def count_text(self, text: str) -> None:
+        self._text += len(text)
+        if self._text > _MOST_TEXT:
+            raise Error(State.STATEMENT_TOO_COMPLEX, "the statement's expressions are too large for their depth")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,24 +55,49 @@ class Context:
     """For one text: the statement's own, or that of a view."""
 
     pins: Pins
-    script: str
+    resolver: Resolver
+    parameters: Sequence[object]
     catalog_name: str
     search_path: Sequence[str]
-    binder: Callable[["Context", exp.Expr, Scope], BoundQuery]
+    binder: Callable[["Context", syntax.Query, Scope], BoundQuery]
+    expression_binder: Callable[["Clause", syntax.Expression], Expr]
     views: tuple[str, ...] = ()  # keys of the views being expanded
 
-    def bind_query(self, tree: exp.Expr, outer: Scope) -> BoundQuery:
-        return self.binder(self, tree, outer)
+    def bind_query(self, query: syntax.Query, outer: Scope) -> BoundQuery:
+        return self.binder(self, query, outer)
 
 
-_CLAUSE_NAMES = {"version": "time travel", "locks": "FOR UPDATE", "into": "SELECT INTO", "pivots": "PIVOT"}
+def scan_mark(use_number: int) -> str:
+    return f"{MARK}scan {use_number}{MARK}"
 
 
-def only_args(node: exp.Expr, *known: str) -> None:
-    """sqlglot parses the clauses of every dialect. One that the binder did not look at must not slip through."""
-    for key, value in node.args.items():
-        if value and key not in known:
-            first = value[0] if isinstance(value, list) else value
-            position = position_of(first) if isinstance(first, exp.Expr) else None
-            what = _CLAUSE_NAMES.get(key) or f"{key.strip('_').replace('_', ' ').upper()} here"
-            raise unsupported(what, position=position or position_of(node))
+def count_mark(use_number: int) -> str:
+    """For the rows that metadata has counted, and that the scan then leaves out."""
+    return f"{MARK}count {use_number}{MARK}"
+
+
+def select_list(values: Sequence[Expr], outputs: Sequence[Output]) -> str:
+    return ", ".join([f"{v.sql} AS {quote_name(output.alias)}" for v, output in zip(values, outputs, strict=True)])
+
+
+def read_from(context: Context, query: BoundQuery) -> tuple[str, list[Expr]]:
+    """A FROM item for the query's rows, and an expression for each column."""
+    alias = context.pins.fresh_name("rows")
+    columns: list[Expr] = [
+        o.literal or Reference(f"{alias}.{quote_name(o.alias)}", o.type, Trait.COLUMN) for o in query.outputs
+    ]
+    return f"({query.sql}) AS {alias}", columns
+
+
+def converted(context: Context, query: BoundQuery, convert: Callable[[int, Expr], Expr]) -> BoundQuery:
+    """With each column, given by its index, passed through `convert`."""
+    source, columns = read_from(context, query)
+    values = [convert(index, column) for index, column in enumerate(columns)]
+    if all(value is column for value, column in zip(values, columns, strict=True)):
+        return query
+    # A converted value compares differently from what its table holds.
+    outputs = [
+        output if value is column else Output(output.name, output.alias, value.type)
+        for output, value, column in zip(query.outputs, values, columns, strict=True)
+    ]
+    return BoundQuery(f"SELECT {select_list(values, outputs)} FROM {source}", outputs)

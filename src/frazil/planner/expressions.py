@@ -1,118 +1,208 @@
-"""Binds an expression in place: each column is resolved and qualified, and every other node is vetted."""
+"""Binds an expression: resolves its names, gives every part a type, and writes its SQL."""
 
-from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
-
-from sqlglot import exp
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
 
 from frazil.errors import Error, State, unsupported
-from frazil.planner.context import Context
-from frazil.planner.scope import Scope, Variable, find_variable
-from frazil.sql import nodes
-from frazil.sql.inference import infer
-from frazil.sql.names import Name, display_name, position_of
-from frazil.sql.type_names import declared_type
-from frazil.sql.types import Primitive, StructType
-from frazil.sql.vetting import vet
+from frazil.planner import calls, predicates
+from frazil.planner.clause import OF_A_SUBQUERY, Clause, forbid
+from frazil.planner.columns import bind_column, bind_field, find_range, whole_row
+from frazil.sql import syntax
+from frazil.sql.bound import NULL, Expr, Trait, constant, each, number, once, traits_of
+from frazil.sql.coercion import resolved
+from frazil.sql.library.logic import connected, negation
+from frazil.sql.library.resolver import COMPARISONS, array_of, struct_value
+from frazil.sql.parameters import parameter
+from frazil.sql.types import BOOLEAN, INT, INTERVAL, Kind, ListType, Type, kind_of, list_of
 
-_NO_ALIASES: Mapping[str, exp.Expr] = {}
-
-
-def bind_expression(
-    context: Context, root: exp.Expr, scope: Scope, aliases: Mapping[str, exp.Expr] = _NO_ALIASES
-) -> exp.Expr:
-    """`aliases` are select-list items, which a name falls back on. Returns what now stands in the place of `root`."""
-    bound_root = root
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        slot = nodes.Slot(node)
-        bound, children = _bind_node(context, node, scope, aliases)
-        slot.fill(bound)
-        if node is root:
-            bound_root = bound
-        pending += reversed(children)
-    return bound_root
+MAX_CHAIN = 900
+_BYTEWISE_COLLATIONS = ("C", "POSIX", "default", "ucs_basic", "C.utf8")
 
 
-def _bind_node(
-    context: Context, node: exp.Expr, scope: Scope, aliases: Mapping[str, exp.Expr]
-) -> tuple[exp.Expr, Sequence[exp.Expr]]:
-    """The node's replacement, and the nodes under it that remain to be bound."""
-    if isinstance(node, exp.Column):
-        return _bind_column(node, scope, aliases), ()
-    if isinstance(node, exp.Query | exp.Values):
-        query = context.bind_query(node, scope)
-        bound = exp.Subquery(this=query.tree) if isinstance(node, exp.Subquery) else query.tree
-        bound.meta["name"] = query.outputs[0].name
-        return nodes.typed(bound, query.outputs[0].type), ()
-    if isinstance(node, exp.Star):
-        if not isinstance(node.parent, exp.Count) or any(node.args.values()):
-            raise Error(State.SYNTAX_ERROR, 'syntax error at or near "*"', None, position_of(node))
-        return node, ()
-    if isinstance(node, exp.Dot) and not isinstance(node.expression, exp.Identifier):
-        raise unsupported(f'"{node.sql("postgres")[:80]}"', position=position_of(node))
-    if isinstance(node, exp.In) and not node.expressions and not node.args.get("query"):
-        raise Error(State.SYNTAX_ERROR, "IN needs a list of values or a subquery, in brackets", None, position_of(node))
-    vet(node, context.script)
-    if isinstance(node, exp.Cast):
-        if "type" not in node.meta:
-            nodes.typed(node, declared_type(node.args["to"], position_of(node)))
-        return node, [node.this]
-    return node, list(node.iter_expressions())
+def bind_expression(clause: Clause, node: syntax.Expression) -> Expr:
+    return _BINDERS.get(type(node), _misplaced)(clause, node)
 
 
-def _bind_column(node: exp.Column, scope: Scope, aliases: Mapping[str, exp.Expr]) -> exp.Expr:
-    if node.is_star:
-        raise unsupported("a whole row as a value", position=position_of(node))
-    path = [Name.of(part) for part in node.parts]
-    for level in scope.levels():
-        variable, fields = resolve(path, level)
-        if variable:
-            bound = variable.reference(local=level is scope)
-            for field in fields:
-                bound = _field_of(bound, field)
-            return bound
-        if len(path) == 1 and level is scope and (found := path[0].matches(aliases)):
-            return exp.Paren(this=aliases[found[0]].copy())
-    raise _undefined(path, scope)
+def _misplaced(clause: Clause, node: syntax.Expression) -> Expr:
+    what = {syntax.Default: "DEFAULT", syntax.Labelled: "AS", syntax.Lambda: "a lambda"}.get(
+        type(node), "a grouping set"
+    )
+    raise Error(State.SYNTAX_ERROR, f"{what} is not allowed here")
 
 
-def resolve(path: Sequence[Name], level: Scope) -> tuple[Variable | None, Sequence[Name]]:
-    """The column that a dotted name starts with, and the struct fields that follow it."""
-    for length in reversed(range(1, len(path))):
-        if item := level.find_range(path[:length]):
-            if variable := find_variable(path[length], item.variables):
-                return variable, path[length + 1 :]
-            if not find_variable(path[0], level.variables):
-                raise _no_column(path, item.variables)
-    variable = find_variable(path[0], level.variables)
-    return None if variable and path[1:] and isinstance(variable.type, Primitive) else variable, path[1:]
+def _value(clause: Clause, node: syntax.Value) -> Expr:
+    if node.type is None:
+        assert isinstance(node.value, int | Decimal)
+        return number(node.value)
+    return constant(node.value, node.type)
 
 
-def _field_of(struct: exp.Expr, field: Name) -> exp.Expr:
-    name = field.text
-    if isinstance(type_ := infer(struct), StructType):
-        if not (found := field.matches(candidate.name for candidate in type_.fields)):
-            raise Error(State.UNDEFINED_COLUMN, f'there is no field "{name}" in {type_}', None, field.position)
-        name = found[0]
-    access = exp.Dot(this=exp.Paren(this=struct), expression=nodes.identifier(name))
-    access.meta["name"] = name
-    return access
+def _parameter(clause: Clause, node: syntax.Parameter) -> Expr:
+    if not 0 < node.number <= len(clause.context.parameters):
+        raise Error(State.UNDEFINED_PARAMETER, f"there is no parameter ${node.number}")
+    return parameter(clause.context.parameters[node.number - 1], clause.resolver)
 
 
-def _undefined(path: Sequence[Name], scope: Scope) -> Error:
-    if len(path) > 1:
-        message = f'missing FROM-clause entry for table "{path[-2].text}"'
-        return Error(State.UNDEFINED_TABLE, message, None, path[0].position)
-    if any(level.find_range(path) for level in scope.levels()):
-        return unsupported("a whole row as a value", position=path[0].position)
-    return _no_column(path, scope.variables)
+def _column(clause: Clause, node: syntax.ColumnName) -> Expr:
+    value, clause.names[id(node)] = bind_column(clause.resolver, node.path, clause.scope, clause.aliases)
+    return value
 
 
-def _no_column(path: Sequence[Name], variables: Sequence[Variable]) -> Error:
-    names = {variable.name.lower(): variable.name for variable in variables}
-    close = get_close_matches(path[-1].text.lower(), names, n=1)
-    hint = f"Perhaps you meant {display_name(names[close[0]])}." if close else None
-    name = ".".join(part.text for part in path)
-    return Error(State.UNDEFINED_COLUMN, f'column "{name}" does not exist', hint, path[0].position)
+def _field(clause: Clause, node: syntax.FieldOf) -> Expr:
+    value, clause.names[id(node)] = bind_field(clause.resolver, clause.bind(node.base), node.name)
+    return value
+
+
+def _star(clause: Clause, node: syntax.Star) -> Expr:
+    if isinstance(node.of, syntax.ColumnName) and (item := find_range(node.of.path, clause.scope)):
+        return whole_row(item)
+    return struct_value([(name, value) for value, name in clause.starred(node)])
+
+
+def _operator(clause: Clause, node: syntax.Operator) -> Expr:
+    """In a loop along the left operands, because generated SQL chains hundreds of them."""
+    if compared := predicates.row_comparison(clause, node):
+        return compared
+    chain = [node]
+    while isinstance(left := chain[-1].operands[0], syntax.Operator) and left.symbol not in COMPARISONS:
+        chain.append(left)
+    if len(chain) > MAX_CHAIN:
+        raise Error(State.STATEMENT_TOO_COMPLEX, f"an expression is more than {MAX_CHAIN} operators deep")
+    value = clause.bind(chain[-1].operands[0])
+    for link in reversed(chain):
+        try:
+            value = clause.resolver.call(link.symbol, [value, *map(clause.bind, link.operands[1:])])
+        except Error as error:
+            error.position = error.position or link.position
+            raise
+        clause.context.pins.count_text(value.sql)
+    return value
+
+
+def _logical(clause: Clause, node: syntax.Logical) -> Expr:
+    operands = [clause.condition(operand, node.connective) for operand in node.operands]
+    return negation(operands[0]) if node.connective == "NOT" else connected(node.connective, operands)
+
+
+def _case(clause: Clause, node: syntax.Case) -> Expr:
+    written = [*(result for _, result in node.branches), node.otherwise]
+    *results, otherwise = clause.resolver.unify([clause.bind(part) if part else NULL for part in written], "CASE")
+
+    def chosen(tests: Sequence[Expr]) -> Expr:
+        branches = " ".join(f"WHEN {test.sql} THEN {result.sql}" for test, result in zip(tests, results, strict=True))
+        traits = traits_of((*tests, *results, otherwise))
+        return Expr(f"CASE {branches} ELSE {otherwise.sql} END", otherwise.type, traits, "case")
+
+    if node.operand is None:
+        value = chosen([clause.condition(test, "CASE/WHEN") for test, _ in node.branches])
+    else:
+        operand = clause.value(node.operand, "CASE", Trait.SET)
+        others = [clause.bind(other) for other, _ in node.branches]
+
+        def matched(subject: Expr) -> Expr:
+            return chosen([clause.resolver.call("=", (subject, other)) for other in others])
+
+        # DuckDB would compute it again for each branch.
+        value = once([operand], matched) if operand.traits & Trait.VOLATILE else matched(operand)
+    forbid(value, Trait.SET, "CASE")
+    return value
+
+
+def _cast(clause: Clause, node: syntax.Cast) -> Expr:
+    to, resolver = node.to, clause.resolver
+    if isinstance(node.operand, syntax.ArrayOf) and isinstance(to.type, ListType):
+        operand = _array(clause, node.operand, to.type.element.type)
+    else:
+        operand = clause.bind(node.operand)
+    places = constant(to.places, INT)
+    if (
+        to.type == INTERVAL
+        and (to.fields or to.places is not None)
+        and kind_of(operand.type) in (Kind.UNKNOWN, Kind.STRING)
+    ):
+        return resolver.call("interval_input", [operand, constant(to.fields), places])
+
+    def modified(value: Expr) -> Expr:
+        if isinstance(value.type, ListType):
+            return each(value, modified)
+        if to.length is not None:
+            return resolver.call("left", [value, constant(to.length, INT)])
+        if value.type == INTERVAL:
+            return resolver.call("interval_fields", [value, constant(to.fields), places])
+        return resolver.call("round_seconds", [value, places])
+
+    value = resolver.cast(operand, to.type, node.lenient)
+    return modified(value) if to.fields or to.length is not None or to.places is not None else value
+
+
+def _collate(clause: Clause, node: syntax.Collate) -> Expr:
+    value = clause.bind(node.operand)
+    if kind_of(value.type) not in (Kind.STRING, Kind.CHAR, Kind.UNKNOWN):
+        raise Error(State.DATATYPE_MISMATCH, f"collations are not supported by type {value.type}")
+    if node.collation.text not in _BYTEWISE_COLLATIONS:
+        raise unsupported(
+            f'the collation "{node.collation.text}"', 'Text is ordered by its bytes, as with COLLATE "C".'
+        )
+    return value
+
+
+def _array(clause: Clause, node: syntax.ArrayOf, element: Type | None = None) -> Expr:
+    """A cast of the whole, whose `element` type is given, applies to each item."""
+    if not node.items:
+        if element is None:
+            raise Error(
+                State.INDETERMINATE_DATATYPE, "cannot determine type of empty array", "Cast it: ARRAY[]::int[]."
+            )
+        return constant([], list_of(element))
+    inner = element.element.type if isinstance(element, ListType) else element
+    items = [
+        _array(clause, item, inner) if isinstance(item, syntax.ArrayOf) else clause.bind(item) for item in node.items
+    ]
+    if element:
+        items = [item if isinstance(item.type, ListType) else clause.resolver.cast(item, element) for item in items]
+    if len({len(item.items) for item in node.items if isinstance(item, syntax.ArrayOf)}) > 1 and inner is element:
+        message = "multidimensional arrays must have array expressions with matching dimensions"
+        raise Error(State.ARRAY_SUBSCRIPT_ERROR, message, "For an array of arrays, cast it: ARRAY[...]::int[][].")
+    return array_of(clause.resolver.unify(items, "ARRAY"))
+
+
+def _row(clause: Clause, node: syntax.Row) -> Expr:
+    values = [clause.resolver.cast(value, resolved(value.type)) for value, _ in clause.expanded(node.fields)]
+    if not values:
+        raise unsupported("a row with no fields")
+    return struct_value([(f"f{number}", value) for number, value in enumerate(values, 1)])
+
+
+def _subquery(clause: Clause, node: syntax.Subquery) -> Expr:
+    query = clause.subquery(node.query, None if node.kind == "exists" else 1)
+    if node.kind == "exists":
+        return Expr(f"EXISTS ({query.sql})", BOOLEAN, OF_A_SUBQUERY)
+    [output] = query.outputs
+    if node.kind == "array":
+        return Expr(f"ARRAY({query.sql})", list_of(output.type), OF_A_SUBQUERY)
+    clause.names[id(node)] = output.name
+    return Expr(f"({query.sql})", output.type, OF_A_SUBQUERY)
+
+
+_BINDERS: dict[type, Callable[[Clause, Any], Expr]] = {
+    syntax.Value: _value,
+    syntax.Parameter: _parameter,
+    syntax.ColumnName: _column,
+    syntax.FieldOf: _field,
+    syntax.Star: _star,
+    syntax.Operator: _operator,
+    syntax.Logical: _logical,
+    syntax.Case: _case,
+    syntax.Cast: _cast,
+    syntax.Collate: _collate,
+    syntax.ArrayOf: _array,
+    syntax.Row: _row,
+    syntax.Subquery: _subquery,
+    syntax.Call: calls.bind_call,
+    syntax.IsTest: predicates.is_test,
+    syntax.Distinct: predicates.distinct,
+    syntax.Between: predicates.between,
+    syntax.InList: predicates.in_list,
+    syntax.Quantified: predicates.quantified,
+}

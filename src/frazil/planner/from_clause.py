@@ -3,119 +3,95 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
-from frazil.errors import Error, State, unsupported
-from frazil.planner.context import Context, only_args
-from frazil.planner.expressions import bind_expression
-from frazil.planner.ranges import bind_range, range_scope, renamed_variables
-from frazil.planner.scope import Filter, Range, Scope, Variable, find_variable
-from frazil.sql.names import Name, position_of
-
-_JOIN_WORDS = ("side", "kind", "method", "on", "using")
-
-
-def bind_from(context: Context, select: exp.Select, outer: Scope) -> Scope:
-    if not select.args.get("from_"):
-        if select.args.get("joins"):
-            raise Error(State.SYNTAX_ERROR, "JOIN needs a FROM clause", None, position_of(select))
-        return Scope(parent=outer)
-    source = select.args["from_"]
-    bound, scope = _bind_joined(context, source.this, select.args.get("joins") or (), Scope(parent=outer))
-    source.set("this", bound)
-    return scope
+from frazil.errors import Error, State
+from frazil.planner.clause import PER_ROW, Clause
+from frazil.planner.context import Context
+from frazil.planner.ranges import bind_range, renamed_variables
+from frazil.planner.scope import Range, Scope, Variable, find_variable
+from frazil.sql import syntax
+from frazil.sql.bound import Expr, apply
+from frazil.sql.library.logic import connected
+from frazil.sql.names import Name
 
 
-def add_filter(clause: exp.Expr, key: str, variables: Sequence[Variable], ranges: Sequence[Range]) -> None:
-    visible = (*variables, *(variable for item in ranges for variable in item.variables))
+def bind_from(context: Context, sources: Sequence[syntax.Source], outer: Scope) -> tuple[str, Scope]:
+    texts, scope = [], Scope(parent=outer)
+    for source in sources:
+        text, own = _bind_source(context, source, scope)
+        texts.append(text)
+        scope = scope.beside(own)
+    return f" FROM {', '.join(texts)}" if texts else "", scope
+
+
+def add_filter(condition: Expr, scope: Scope) -> None:
+    visible = (*scope.variables, *(variable for item in scope.ranges for variable in item.variables))
     for use in {origin.use for variable in visible for origin in variable.origins}:
-        use.filters.append(Filter(clause, key))
+        use.filters.append(condition)
 
 
-def _bind_joined(context: Context, first: exp.Expr, joins: Sequence[exp.Expr], before: Scope) -> tuple[exp.Expr, Scope]:
-    """A comma binds looser than JOIN. `before` is what a LATERAL item may see, besides the items here."""
-    bound, current = _bind_item(context, first, before)
-    done = Scope(parent=before.parent)
-    for join in joins:
-        only_args(join, "this", *_JOIN_WORDS)
-        item, right = _bind_item(context, join.this, before.beside(done).beside(current))
-        join.set("this", item)
-        if any(map(join.args.get, _JOIN_WORDS)):
-            current = _bind_join(context, join, current, right)
-        else:
-            done, current = done.beside(current), right
-    return bound, done.beside(current)
+def _bind_source(context: Context, source: syntax.Source, before: Scope) -> tuple[str, Scope]:
+    """`before` is what a LATERAL item may see. A loop follows the left sides, of which there may be hundreds."""
+    joins = []
+    while isinstance(source, syntax.Join):
+        joins.append(source)
+        source = source.left
+    text, scope = bind_range(context, source, before)
+    for join in reversed(joins):
+        other, right = _bind_source(context, join.right, before.beside(scope))
+        condition, scope = _bind_join(context, join, scope, right)
+        other = f"({other})" if isinstance(join.right, syntax.Join) else other
+        text += f" {join.kind} JOIN {other} ON {condition}" if condition else f" CROSS JOIN {other}"
+        if join.alias and join.alias.name:
+            variables = renamed_variables(scope.variables, join.alias)
+            scope = Scope([Range((join.alias.name.text,), variables)], variables, parent=before.parent)
+    return text, scope
 
 
-def _bind_item(context: Context, node: exp.Expr, before: Scope) -> tuple[exp.Expr, Scope]:
-    if joins := node.args.pop("joins", None):
-        bound, scope = _bind_joined(context, node, joins, before)
-        bound = exp.Subquery(this=bound) if bound.args.get("joins") else bound
-        bound.set("joins", joins)
-        return exp.Subquery(this=bound), scope
-    if _is_bracketed_join(node):
-        only_args(node, "this", "alias")
-        bound, scope = _bind_item(context, node.this, before)
-        if alias := node.args.get("alias"):
-            scope = range_scope((Name.of(alias.this).text,), renamed_variables(scope.variables, alias), before)
-        return bound, scope
-    return bind_range(context, node, before)
-
-
-def _is_bracketed_join(node: exp.Expr) -> bool:
-    if not isinstance(node, exp.Subquery) or isinstance(node.this, exp.Select):
-        return False
-    return isinstance(node.this, exp.Table) or bool(node.this.args.get("joins")) or _is_bracketed_join(node.this)
-
-
-def _bind_join(context: Context, join: exp.Expr, left: Scope, right: Scope) -> Scope:
-    side, kind, method = (join.text(key).upper() for key in ("side", "kind", "method"))
-    if kind not in ("", "INNER", "OUTER", "CROSS") or method not in ("", "NATURAL"):
-        raise unsupported(f"{method or kind} JOIN", position=position_of(join))
-    both, pairs = left.beside(right), _using_pairs(join, left, right)
-    if method or pairs:
-        tests = [exp.EQ(this=a.reference(), expression=b.reference()) for a, b in pairs]
-        join.set("on", exp.and_(*tests, copy=False) if tests else exp.true())
-        join.set("using", None)
-        join.set("method", None)
-    elif on := join.args.get("on"):
-        bind_expression(context, on, both)
+def _bind_join(context: Context, join: syntax.Join, left: Scope, right: Scope) -> tuple[str, Scope]:
+    kind, both, pairs = join.kind, left.beside(right), _using_pairs(join, left, right)
+    condition = "" if kind == "CROSS" else "true"
+    if pairs:
+        condition = connected("AND", [context.resolver.call("=", (a.reference(), b.reference())) for a, b in pairs]).sql
+    elif join.on:
+        on = Clause(context, both).condition(join.on, "JOIN/ON", PER_ROW)
+        condition = on.sql
         # The kept side of an outer join keeps its rows whatever the condition says.
-        for scope in {"": (left, right), "LEFT": (right,), "RIGHT": (left,)}.get(side, ()):
-            add_filter(join, "on", scope.variables, scope.ranges)
-    elif kind != "CROSS":
-        raise Error(State.SYNTAX_ERROR, "JOIN needs ON or USING", None, position_of(join))
-    merged = [_merged(a, b, side) for a, b in pairs]
+        for scope in {"INNER": (left, right), "LEFT": (right,), "RIGHT": (left,)}.get(kind, ()):
+            add_filter(on, scope)
+    if kind in ("SEMI", "ANTI"):
+        return condition, left
+    merged = [_merged(context, a, b, kind) for a, b in pairs]
     paired = {variable for pair in pairs for variable in pair}
     left, right = (replace(s, variables=[v for v in s.variables if v not in paired]) for s in (left, right))
-    left = left.null_extended() if side in ("RIGHT", "FULL") else left
-    joined = left.beside(right.null_extended() if side in ("LEFT", "FULL") else right)
-    return replace(joined, variables=[*merged, *joined.variables])
+    left = left.null_extended() if kind in ("RIGHT", "FULL") else left
+    joined = left.beside(right.null_extended() if kind in ("LEFT", "FULL") else right)
+    if join.using_alias:
+        joined = joined.beside(Scope([Range((join.using_alias.text,), merged)]))
+    return condition, replace(joined, variables=[*merged, *joined.variables])
 
 
-def _using_pairs(join: exp.Expr, left: Scope, right: Scope) -> list[tuple[Variable, Variable]]:
-    names = [
-        Name.of(column.this if isinstance(column, exp.Column) else column) for column in join.args.get("using") or ()
-    ]
-    if join.args.get("method"):
+def _using_pairs(join: syntax.Join, left: Scope, right: Scope) -> list[tuple[Variable, Variable]]:
+    names = join.using
+    if join.natural:
         names = [Name(v.name) for v in left.variables if any(v.name == other.name for other in right.variables)]
     pairs = []
     for name in names:
         a, b = find_variable(name, left.variables), find_variable(name, right.variables)
         if a is None or b is None:
-            message = (
-                f'column "{name.text}" specified in USING clause does not exist in {"right" if a else "left"} table'
-            )
+            side = "right" if a else "left"
+            message = f'column "{name.text}" specified in USING clause does not exist in {side} table'
             raise Error(State.UNDEFINED_COLUMN, message, None, name.position)
+        if (a, b) in pairs:
+            message = f'column name "{name.text}" appears more than once in USING clause'
+            raise Error(State.DUPLICATE_COLUMN, message, None, name.position)
         pairs.append((a, b))
     return pairs
 
 
-def _merged(left: Variable, right: Variable, side: str) -> Variable:
-    if side != "FULL":
-        return right if side == "RIGHT" else left
-
-    def either() -> exp.Expr:
-        return exp.Coalesce(this=left.emit(), expressions=[right.emit()])
-
-    return Variable(left.name, either, left.type if left.type == right.type else None)
+def _merged(context: Context, left: Variable, right: Variable, kind: str) -> Variable:
+    sides = [left, right] if kind == "FULL" else [right if kind == "RIGHT" else left]
+    type_ = context.resolver.common([left.type, right.type], "JOIN/USING")
+    if len(sides) == 1 and sides[0].type == type_:
+        return sides[0]
+    values = [context.resolver.cast(side.reference(), type_) for side in sides]
+    return Variable(left.name, (apply("coalesce", type_, *values) if values[1:] else values[0]).sql.__str__, type_)

@@ -1,36 +1,38 @@
-"""The stages of planning, in order: bind and pin, rewrite, prune, choose sources, emit."""
+"""The stages of planning, in order: bind and pin, prune, choose sources, fill in the plan."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import pyarrow as pa
-from sqlglot import exp
-from sqlglot.dialects.duckdb import DuckDB
-from sqlglot.errors import ErrorLevel, SqlglotError
+import msgspec
 
 from frazil.catalog.catalog import Catalog
 from frazil.catalog.tables import Tables
 from frazil.engine.plan import Plan, Scan
 from frazil.errors import Error, State
 from frazil.formats.predicate import OPAQUE
-from frazil.planner.binder import bind_query
+from frazil.planner.assignment import assigned
+from frazil.planner.binder import bind_query, bind_values
+from frazil.planner.clause import PER_ROW, Clause
 from frazil.planner.comparisons import Comparisons
 from frazil.planner.conditions import predicate_for
-from frazil.planner.context import BoundQuery, Context, Pins
-from frazil.planner.ranges import HOLE
+from frazil.planner.context import BoundQuery, Context, Pins, converted
+from frazil.planner.expressions import bind_expression
 from frazil.planner.scans import ScanReport, Scans, scan_of
 from frazil.planner.scope import Scope
-from frazil.sql import nodes
-from frazil.sql.environment import Environment
-from frazil.sql.rewrites import rewrite
-from frazil.sql.types import LONG, Column
-
-_DUCKDB = DuckDB()
+from frazil.sql import syntax
+from frazil.sql.bound import MARK, Constant, Expr, Trait, listed
+from frazil.sql.kernels import Kernel
+from frazil.sql.library.output import presentable
+from frazil.sql.library.resolver import Resolver
+from frazil.sql.types import UNKNOWN, Column, Field, shape_of
+from frazil.sql.values import from_arrow
 
 
 @dataclass(frozen=True, slots=True)
 class Planned:
     plan: Plan
+    columns: tuple[Column, ...]
     scans: Sequence[ScanReport]
     notices: Sequence[str]
 
@@ -39,66 +41,95 @@ class Planned:
 class Planner:
     catalog: Catalog
     tables: Tables
-    environment: Environment
+    resolver: Resolver
+    parameters: Sequence[object]
     scans: Scans
     pruning: bool
 
-    def plan(self, tree: exp.Expr, script: str) -> Planned:
-        query, pins = self._bind(tree, script)
-        comparisons = Comparisons(self.evaluate, self.environment.timezone)
+    def plan(self, tree: syntax.Query, targets: Sequence[Field] = ()) -> Planned:
+        """With `targets`, the query's columns are converted for those of a table, in order."""
+        query, pins = self._bind(tree, targets)
+        comparisons = Comparisons(self.evaluate, self.resolver.environment.timezone)
         predicates = (predicate_for(use, comparisons) if self.pruning else OPAQUE for use in pins.uses)
         reports = list(map(self.scans.plan, pins.uses, predicates))
-        _add_counted_rows(query.tree, reports)
-        return Planned(self._emit(query, [report.scan for report in reports]), reports, pins.notices)
+        plan = self._filled(
+            query.sql,
+            [output.name for output in query.outputs],
+            [r.scan for r in reports],
+            [r.counted or 0 for r in reports],
+        )
+        return Planned(plan, _columns(query), reports, pins.notices)
 
-    def shape(self, tree: exp.Expr, script: str) -> tuple[Column, ...]:
+    def shape(self, tree: syntax.Query) -> tuple[Column, ...]:
         """The result's columns. No manifest and no data is read."""
-        query, pins = self._bind(tree, script)
-        with self.scans.engine.running(self._emit(query, list(map(scan_of, pins.uses))), self.scans.control) as run:
-            return run.describe()
-
-    def evaluate(self, expressions: Sequence[exp.Expr]) -> tuple[Sequence[Column], pa.RecordBatch]:
-        """The values of bound expressions that read no table."""
-        sql = _generate(exp.Select(expressions=list(expressions)))
-        plan = Plan((sql,), ("value",) * len(expressions), self.environment.timezone)
+        query, pins = self._bind(tree)
+        plan = self._filled(
+            query.sql, [output.name for output in query.outputs], list(map(scan_of, pins.uses)), [0] * len(pins.uses)
+        )
         with self.scans.engine.running(plan, self.scans.control) as run:
-            columns, _ = run.stream()
-            return columns, run.next_batch()
+            run.check()
+        return _columns(query)
 
-    def _bind(self, tree: exp.Expr, script: str) -> tuple[BoundQuery, Pins]:
+    def value(self, node: syntax.Expression) -> Any:
+        """Of an expression that reads no table."""
+        value = Clause(self._context(), Scope()).value(node, "an argument", PER_ROW)
+        if value.traits & Trait.SUBQUERY:
+            raise Error(State.FEATURE_NOT_SUPPORTED, "an argument can't be a subquery", None, node.position)
+        return self.evaluate([value])[0]
+
+    def evaluate(self, values: Sequence[Expr]) -> list[Any]:
+        """As `frazil.sql.values` describes them. They must read no table."""
+        computed: list[Any] = []
+        if rest := [value for value in values if not isinstance(value, Constant)]:
+            with self.scans.engine.running(
+                self._filled(f"SELECT {listed(rest)}", ["value"] * len(rest)), self.scans.control
+            ) as run:
+                run.stream([value.type for value in rest])
+                row = run.next_batch()
+            assert row is not None
+            computed = [from_arrow(array, value.type)[0] for array, value in zip(row.columns, rest, strict=True)][::-1]
+        return [value.value if isinstance(value, Constant) else computed.pop() for value in values]
+
+    def _context(self) -> Context:
+        pins, environment = (
+            Pins(self.catalog, self.tables, lambda value: self.evaluate([value])[0]),
+            self.resolver.environment,
+        )
+        where = environment.catalog, environment.search_path
+        return Context(pins, self.resolver, self.parameters, *where, bind_query, bind_expression)
+
+    def _bind(self, tree: syntax.Query, targets: Sequence[Field] = ()) -> tuple[BoundQuery, Pins]:
+        types = [shape_of(target.type) for target in targets]
+
+        def convert(index: int, value: Expr) -> Expr:
+            if not targets:
+                return (
+                    value
+                    if value.type == UNKNOWN and isinstance(value, Constant)
+                    else presentable(self.resolver, value)
+                )
+            if index >= len(targets):
+                raise Error(State.SYNTAX_ERROR, "INSERT has more expressions than target columns", None, tree.position)
+            return assigned(self.resolver, value, types[index], targets[index].name)
+
         def attempt() -> tuple[BoundQuery, Pins]:
-            pins = Pins(self.catalog, self.tables)
-            context = Context(pins, script, self.environment.catalog, self.environment.search_path, bind_query)
-            return bind_query(context, tree.copy(), Scope()), pins
+            context = self._context()
+            if targets and tree.is_bare and isinstance(tree.body, syntax.Values):
+                return bind_values(context, tree.body, Scope(), convert), context.pins
+            return converted(context, bind_query(context, tree, Scope()), convert), context.pins
 
-        query, pins = self.catalog.consistently(attempt)
-        rewrite(query.tree, self.environment)
-        return query, pins
+        return self.catalog.consistently(attempt)
 
-    def _emit(self, query: BoundQuery, scans: Sequence[Scan]) -> Plan:
-        pieces = enumerate(_generate(query.tree).split(HOLE))
-        sql = tuple(scans[int(piece)] if index % 2 else piece for index, piece in pieces)
-        return Plan(sql, tuple(output.name for output in query.outputs), self.environment.timezone)
+    def _filled(self, sql: str, names: Sequence[str], scans: Sequence[Scan] = (), counts: Sequence[int] = ()) -> Plan:
+        def piece(mark: str) -> str | Scan | Kernel:
+            what, _, number = mark.partition(" ")
+            if what in ("scan", "count"):
+                return scans[int(number)] if what == "scan" else str(counts[int(number)])
+            return msgspec.json.decode(mark, type=Kernel)
 
-
-def _add_counted_rows(tree: exp.Expr, reports: Sequence[ScanReport]) -> None:
-    """count(*) -> count(*) + rows, over an empty scan: the rest of the query is still checked and run.
-
-    The SELECTs are searched for, because one that stands in an aliased item may have been copied.
-    """
-    if not any(report.counted for report in reports):
-        return
-    for select in list(tree.find_all(exp.Select)):
-        if "counts" in select.meta and (rows := reports[select.meta["counts"]].counted):
-            for item in select.expressions:
-                item.set("this", exp.Add(this=item.this, expression=nodes.cast(exp.Literal.number(rows), LONG)))
+        pieces = tuple(piece(text) if index % 2 else text for index, text in enumerate(sql.split(MARK)))
+        return Plan(pieces, tuple(names), self.resolver.environment.timezone)
 
 
-def _generate(tree: exp.Expr) -> str:
-    try:
-        return _DUCKDB.generator(unsupported_level=ErrorLevel.IMMEDIATE, comments=False).generate(tree, copy=False)
-    except SqlglotError as error:
-        raise Error(State.FEATURE_NOT_SUPPORTED, str(error)) from None
-    except (AttributeError, TypeError):
-        # How sqlglot's translations fail on a call with too few arguments.
-        raise Error(State.UNDEFINED_FUNCTION, "a function is called with the wrong arguments", position=1) from None
+def _columns(query: BoundQuery) -> tuple[Column, ...]:
+    return tuple(Column(output.name, output.type) for output in query.outputs)

@@ -4,84 +4,69 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from sqlglot import exp
-
 from frazil.catalog.catalog import Relation
 from frazil.catalog.records import TableRecord, ViewRecord
 from frazil.errors import Error, State, unsupported
-from frazil.planner.context import BoundQuery, Context, only_args
+from frazil.planner.context import BoundQuery, Context, scan_mark
 from frazil.planner.scope import Aliases, Cte, Origin, Output, Range, Scope, TableUse, Variable
-from frazil.planner.table_functions import bind_function
-from frazil.sql import nodes
-from frazil.sql.names import Name, position_of
-from frazil.sql.query_parser import parse_query
-from frazil.sql.script import split
-from frazil.sql.types import Field
+from frazil.planner.table_functions import bind_functions
+from frazil.planner.table_options import find_relation, point_in_history, sample_clause
+from frazil.planner.views import expand_view
+from frazil.sql import syntax
+from frazil.sql.names import quote_name
+from frazil.sql.types import Field, shape_of
 
 MAX_RELATIONS = 2000
-MAX_VIEW_DEPTH = 32
-HOLE = "\0"  # no text that a user wrote can hold this character
 
 
-def bind_range(context: Context, node: exp.Expr, before: Scope) -> tuple[exp.Expr, Scope]:
+def bind_range(context: Context, source: syntax.Source, before: Scope) -> tuple[str, Scope]:
     """`before` holds the items to the left, which only LATERAL items and functions can see."""
     context.pins.relations_bound += 1
     if context.pins.relations_bound > MAX_RELATIONS:
         message = f"the query reads more than {MAX_RELATIONS} tables and subqueries, counting those inside views"
         raise Error(State.STATEMENT_TOO_COMPLEX, message)
-    alias = node.args.pop("alias", None)
-    outer = Scope(parent=before.parent)
-    if isinstance(node, exp.Lateral):
-        only_args(node, "this", "ordinality")
-        ordinality, node, outer = bool(node.args.get("ordinality")), node.this, before
-        alias = alias or node.args.pop("alias", None)
+    alias = source.alias
+    if isinstance(source, syntax.Functions):
+        name, query = bind_functions(context, source, before)
+        text, item = _as_range(context, query, (name,), alias)
+        item = replace(item, is_scalar=len(item.variables) == 1)
+    elif alias and alias.types:
+        raise Error(State.SYNTAX_ERROR, "only a function can have a column definition list", None, source.position)
+    elif isinstance(source, syntax.Derived):
+        query = context.bind_query(source.query, before if source.lateral else Scope(parent=before.parent))
+        text, item = _as_range(context, query, (), alias)
     else:
-        ordinality = bool(node.args.get("ordinality"))
-    if isinstance(node, exp.Subquery | exp.Values):
-        return _as_range(context, context.bind_query(node, outer), (), alias, before)
-    if isinstance(node, exp.Table):
-        only_args(node, "this", "db", "catalog", "ordinality")
-        if isinstance(node.this, exp.Identifier | exp.Dot) and not ordinality:
-            return _bind_name(context, node, alias, before)
-        node = node.this
-    name, query = bind_function(context, node, ordinality, alias, before)
-    return _as_range(context, query, (name,), alias, before)
+        assert isinstance(source, syntax.TableName)
+        text, item = _bind_name(context, source, before)
+    return text, Scope([item] if item.path else [], item.variables, parent=before.parent)
 
 
-def range_scope(path: tuple[str, ...], variables: Sequence[Variable], before: Scope) -> Scope:
-    return Scope([Range(path, variables)] if path else [], variables, parent=before.parent)
-
-
-def _new_names(old: Sequence[str], alias: exp.Expr | None) -> list[str]:
-    written: list[exp.Expr] = (alias.args.get("columns") if alias else None) or []
+def _new_names(old: Sequence[str], alias: syntax.Alias | None) -> list[str]:
+    written = alias.columns if alias else ()
     if len(written) > len(old):
         message = f"{len(written)} column names are given for {len(old)} columns"
-        raise Error(State.INVALID_COLUMN_REFERENCE, message, None, position_of(written[0]))
-    if not all(isinstance(column, exp.Identifier) for column in written):
-        raise unsupported("a column definition list", position=position_of(written[0]))
-    return [*(Name.of(column).text for column in written), *old[len(written) :]]
+        raise Error(State.INVALID_COLUMN_REFERENCE, message, None, written[0].position)
+    return [*(column.text for column in written), *old[len(written) :]]
 
 
-def renamed(outputs: Sequence[Output], alias: exp.Expr | None) -> list[Output]:
+def renamed(outputs: Sequence[Output], alias: syntax.Alias | None) -> list[Output]:
     names = _new_names([output.name for output in outputs], alias)
-    return [replace(output, name=name) for output, name in zip(outputs, names, strict=True)]
+    return [o if o.name == name else replace(o, name=name) for o, name in zip(outputs, names, strict=True)]
 
 
-def renamed_variables(variables: Sequence[Variable], alias: exp.Expr | None) -> list[Variable]:
-    if not alias or not alias.args.get("columns"):
-        return list(variables)
+def renamed_variables(variables: Sequence[Variable], alias: syntax.Alias | None) -> list[Variable]:
     names = _new_names([variable.name for variable in variables], alias)
-    return [replace(variable, name=name) for variable, name in zip(variables, names, strict=True)]
+    return [v if v.name == name else replace(v, name=name) for v, name in zip(variables, names, strict=True)]
 
 
-def _path_and_alias(context: Context, path: tuple[str, ...], alias: exp.Expr | None) -> tuple[tuple[str, ...], str]:
-    path = (Name.of(alias.this).text,) if alias and alias.this else path
-    return path, context.pins.aliases.fresh(path[-1] if path else "subquery")
+def _path_and_alias(context: Context, path: tuple[str, ...], alias: syntax.Alias | None) -> tuple[tuple[str, ...], str]:
+    path = (alias.name.text,) if alias and alias.name else path
+    return path, context.pins.fresh_name(path[-1] if path else "subquery")
 
 
 def _as_range(
-    context: Context, query: BoundQuery | Cte, path: tuple[str, ...], alias: exp.Expr | None, before: Scope
-) -> tuple[exp.Expr, Scope]:
+    context: Context, query: BoundQuery | Cte, path: tuple[str, ...], alias: syntax.Alias | None
+) -> tuple[str, Range]:
     path, emitted = _path_and_alias(context, path, alias)
 
     def origins(output: Output) -> tuple[Origin, ...]:
@@ -91,82 +76,57 @@ def _as_range(
         return tuple(replace(o, through=(*o.through, query)) for o in output.origins if query.references == 1)
 
     variables = [
-        Variable(output.name, partial(nodes.column, emitted, output.alias), output.type, origins(output))
+        Variable(output.name, f"{emitted}.{quote_name(output.alias)}".__str__, output.type, origins(output))
         for output in renamed(query.outputs, alias)
     ]
-    node = exp.Table(this=nodes.identifier(query.alias)) if isinstance(query, Cte) else exp.Subquery(this=query.tree)
-    node.set("alias", exp.TableAlias(this=nodes.identifier(emitted)))
-    return node, range_scope(path, variables, before)
+    return f"{query.alias if isinstance(query, Cte) else f'({query.sql})'} AS {emitted}", Range(path, variables)
 
 
-def _bind_name(context: Context, node: exp.Table, alias: exp.Expr | None, before: Scope) -> tuple[exp.Expr, Scope]:
-    name = tuple(Name.of(part) for part in node.parts)
-    if len(name) == 1:
-        for level in before.levels():
-            if found := name[0].matches(level.ctes):
-                cte = level.ctes[found[0]]
-                cte.references += 1
-                return _as_range(context, cte, (found[0],), alias, before)
-    relation = context.pins.catalog.require(name, context.catalog_name, context.search_path)
+def _bind_name(context: Context, table: syntax.TableName, before: Scope) -> tuple[str, Range]:
+    def require_plain(what: str) -> None:
+        if table.version or table.timestamp or table.sample:
+            raise unsupported(f"{'TABLESAMPLE' if table.sample else 'time travel'} on {what}", position=table.position)
+
+    for level in before.levels() if len(table.name) == 1 else ():
+        if found := table.name[0].matches(level.ctes):
+            require_plain("a WITH query")
+            cte = level.ctes[found[0]]
+            cte.references += 1
+            return _as_range(context, cte, (found[0],), table.alias)
+    relation, part = find_relation(context, table.name)
     path = (relation.namespace.catalog, relation.namespace.name, relation.name)
     if isinstance(relation.record, ViewRecord):
-        return _as_range(
-            context, expand_view(context, relation, relation.record, name[0].position), path, alias, before
-        )
-    return _bind_table(context, relation, relation.record, path, alias, before)
+        require_plain("a view")
+        return _as_range(context, expand_view(context, relation, relation.record, table.position), path, table.alias)
+    return _bind_table(context, table, relation, relation.record, part)
 
 
 def _bind_table(
-    context: Context,
-    relation: Relation,
-    record: TableRecord,
-    path: tuple[str, ...],
-    alias: exp.Expr | None,
-    before: Scope,
-) -> tuple[exp.Expr, Scope]:
-    pins, name = context.pins, relation.full_name
-    if name not in pins.snapshots:
-        pins.snapshots[name] = pins.tables.open(relation.key, record, pins.catalog.transaction, pins.notices)
-    use = TableUse(name, pins.snapshots[name])
-    path, emitted = _path_and_alias(context, path, alias)
+    context: Context, table: syntax.TableName, relation: Relation, record: TableRecord, part: str | None
+) -> tuple[str, Range]:
+    """`part` names a metadata table."""
+    pins, as_of = context.pins, point_in_history(context, table)
+    name = relation.full_name + (f".{part}" if part else "")
+    if (name, as_of) not in pins.snapshots:
+        opening = relation.key, record, pins.catalog.transaction, pins.notices
+        opened = pins.tables.open_metadata(*opening, part, as_of) if part else pins.tables.open(*opening, as_of)
+        pins.snapshots[name, as_of] = opened
+    use = TableUse(name, pins.snapshots[name, as_of])
+    own_path = (table.name[-1].text,) if part else (relation.namespace.catalog, relation.namespace.name, relation.name)
+    path, emitted = _path_and_alias(context, own_path, table.alias)
     column_aliases = Aliases()
 
-    def read(field: Field) -> exp.Expr:
+    def read(field: Field) -> str:
         if field.id not in use.columns:
             use.columns[field.id] = column_aliases.fresh(field.name)
-        return nodes.column(emitted, use.columns[field.id])
+        return f"{emitted}.{quote_name(use.columns[field.id])}"
 
-    variables = [Variable(f.name, partial(read, f), f.type, (Origin(use, f),)) for f in use.snapshot.schema.fields]
-    hole = exp.Var(this=f"{HOLE}{len(pins.uses)}{HOLE}")
+    variables = [
+        Variable(f.name, partial(read, f), shape_of(f.type), (Origin(use, f),)) for f in use.snapshot.schema.fields
+    ]
+    hidden = [Variable(f.name, partial(read, f), shape_of(f.type)) for f in use.snapshot.hidden]
+    scan = scan_mark(len(pins.uses))
     pins.uses.append(use)
-    node = exp.Subquery(this=hole, alias=exp.TableAlias(this=nodes.identifier(emitted)))
-    node.meta["table"] = True
-    return node, range_scope(path, renamed_variables(variables, alias), before)
-
-
-def expand_view(context: Context, relation: Relation, view: ViewRecord, position: int | None) -> BoundQuery:
-    if relation.key in context.views:
-        raise Error(State.INVALID_OBJECT_DEFINITION, f'view "{relation.name}" refers to itself')
-    if len(context.views) >= MAX_VIEW_DEPTH:
-        raise Error(State.STATEMENT_TOO_COMPLEX, f"views are nested more than {MAX_VIEW_DEPTH} deep")
-    views = (*context.views, relation.key)
-    inner = replace(context, script=view.sql, catalog_name=view.catalog, search_path=view.search_path, views=views)
-    try:
-        query = inner.bind_query(parse_query(split(view.sql)[0]).tree, Scope())
-        outputs = _view_outputs(view, query.outputs)
-    except Error as error:
-        if error.position is None and not error.sqlstate.startswith("42"):
-            raise
-        raise Error(error.sqlstate, f'in view "{relation.name}": {error.message}', error.hint, position) from None
-    return BoundQuery(query.tree, outputs)
-
-
-def _view_outputs(view: ViewRecord, outputs: Sequence[Output]) -> list[Output]:
-    """A view keeps the columns that it was made with, even if a `*` in it now stands for more."""
-    unclaimed, found = list(outputs), []
-    for name, query_name in zip(view.columns, view.query_columns, strict=True):
-        index = next((index for index, output in enumerate(unclaimed) if output.name == query_name), None)
-        if index is None:
-            raise Error(State.UNDEFINED_COLUMN, f'column "{query_name}" no longer exists')
-        found.append(replace(unclaimed.pop(index), name=name))
-    return found
+    if table.sample:
+        scan = f"SELECT * FROM ({scan}) {sample_clause(context, table.sample)}"
+    return f"({scan}) AS {emitted}", Range(path, renamed_variables(variables, table.alias), hidden)

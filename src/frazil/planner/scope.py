@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-from sqlglot import exp
 
 from frazil.errors import Error, State
 from frazil.formats.snapshot import Snapshot
-from frazil.sql import nodes
+from frazil.sql.bound import Constant, Expr, Reference, Trait
 from frazil.sql.names import Name, display_name
 from frazil.sql.types import Field, Type
 
@@ -20,7 +17,7 @@ class TableUse:
     name: str
     snapshot: Snapshot
     columns: dict[int, str] = field(default_factory=dict)  # field id -> name in the emitted SQL, for the fields used
-    filters: list["Filter"] = field(default_factory=list)
+    filters: list[Expr] = field(default_factory=list)  # a row is dropped unless each is true
     only_counted: bool = False  # its SELECT wants nothing of it but count(*)
 
 
@@ -42,21 +39,14 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
-class Filter:
-    """Rows for which `clause.args[key]` is not true are dropped. It is looked up late, because rewrites replace it."""
-
-    clause: exp.Expr
-    key: str
-
-
-@dataclass(frozen=True, slots=True)
 class Output:
     """A column that a query yields."""
 
     name: str
     alias: str  # in the emitted SQL, where names that differ only in case would collide
-    type: Type | None = None
+    type: Type
     origins: tuple[Origin, ...] = ()
+    literal: Constant | None = None  # if it is NULL or quoted text, which can still take any type
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -64,27 +54,20 @@ class Variable:
     """A column that an expression can name."""
 
     name: str
-    emit: Callable[[], exp.Expr]
-    type: Type | None = None
+    emit: Callable[[], str]
+    type: Type
     origins: tuple[Origin, ...] = ()
 
-    def reference(self, local: bool = True) -> exp.Expr:
+    def reference(self, local: bool = True) -> Reference:
         """A filter on an outer query's column drops rows of the inner query, not of that column's table."""
-        node = nodes.typed(self.emit(), self.type)
-        node.meta["name"] = self.name
-        if local:
-            node.meta["variable"] = self
-        return node
+        return Reference(self.emit(), self.type, Trait.COLUMN, variable=self if local else None)
 
     def null_extended(self) -> "Variable":
         return replace(self, origins=tuple(replace(origin, null_extended=True) for origin in self.origins))
 
-    def __deepcopy__(self, memo: Any) -> "Variable":
-        return self
 
-
-def origins_of(node: exp.Expr) -> tuple[Origin, ...]:
-    variable: Variable | None = nodes.unwrap(node).meta.get("variable")
+def origins_of(value: Expr) -> tuple[Origin, ...]:
+    variable: Variable | None = value.variable if isinstance(value, Reference) else None
     return variable.origins if variable else ()
 
 
@@ -94,6 +77,12 @@ class Range:
 
     path: tuple[str, ...]
     variables: Sequence[Variable]
+    hidden: Sequence[Variable] = ()  # can be named, but `*` leaves them out
+    is_scalar: bool = False  # its name stands for its one column, not for a row
+    is_null_extended: bool = False
+
+    def null_extended(self) -> "Range":
+        return replace(self, variables=[variable.null_extended() for variable in self.variables], is_null_extended=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +98,7 @@ class Scope:
         return replace(self, ranges=[*self.ranges, *other.ranges], variables=[*self.variables, *other.variables])
 
     def null_extended(self) -> "Scope":
-        ranges = [Range(item.path, [v.null_extended() for v in item.variables]) for item in self.ranges]
+        ranges = [item.null_extended() for item in self.ranges]
         return replace(self, ranges=ranges, variables=[variable.null_extended() for variable in self.variables])
 
     def levels(self) -> Iterable["Scope"]:
@@ -117,6 +106,9 @@ class Scope:
         while level:
             yield level
             level = level.parent
+
+    def find(self, name: Name) -> Variable | None:
+        return find_variable(name, self.variables) or find_variable(name, [v for r in self.ranges for v in r.hidden])
 
     def find_range(self, path: Sequence[Name]) -> Range | None:
         candidates = self.ranges
@@ -132,12 +124,15 @@ class Scope:
 
 
 def find_variable(name: Name, variables: Sequence[Variable]) -> Variable | None:
-    wanted = name.matches(variable.name for variable in variables)
-    if len(wanted) > 1:
-        spellings = sorted(map(display_name, set(wanted)))
+    found = [variable for variable in variables if variable.name == name.text]
+    if not found and not name.quoted:
+        folded = name.text.lower()
+        found = [variable for variable in variables if variable.name.lower() == folded]
+    if len(found) > 1:
+        spellings = sorted({display_name(variable.name) for variable in found})
         hint = f"Quote one of: {', '.join(spellings)}." if len(spellings) > 1 else None
         raise Error(State.AMBIGUOUS_COLUMN, f'column reference "{name.text}" is ambiguous', hint, name.position)
-    return next((variable for variable in variables if variable.name in wanted), None)
+    return found[0] if found else None
 
 
 class Aliases:

@@ -1,68 +1,84 @@
-"""The functions that may stand in FROM: generate_series and unnest."""
+"""Functions in FROM."""
 
-from sqlglot import exp
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from frazil.errors import Error, State
-from frazil.planner.context import BoundQuery, Context
-from frazil.planner.expressions import bind_expression
+from frazil.planner.calls import bind_as_array
+from frazil.planner.clause import Clause, forbid
+from frazil.planner.context import BoundQuery, Context, read_from, select_list
 from frazil.planner.scope import Output, Scope
-from frazil.sql import nodes
-from frazil.sql.inference import infer
-from frazil.sql.names import Name, position_of
-from frazil.sql.types import INT, INTEGERS, LONG, ListType, Type, kind_of
-from frazil.sql.vetting import written_name
+from frazil.sql import syntax
+from frazil.sql.bound import Expr, Trait, apply, constant, field_of, listed, sql
+from frazil.sql.coercion import resolved
+from frazil.sql.column_names import column_name
+from frazil.sql.library.resolver import array_of
+from frazil.sql.types import INTEGERS, LONG, ListType, StructType, kind_of, struct_of
 
 
-def bind_function(
-    context: Context, node: exp.Expr, ordinality: bool, alias: exp.Expr | None, before: Scope
-) -> tuple[str, BoundQuery]:
-    """The function's name, and a query for its rows."""
-    scope = Scope(parent=before)
-    if isinstance(node, exp.Unnest):
-        name, offset = "unnest", node.args.get("offset")
-        if isinstance(offset, exp.Identifier) and alias:
-            # sqlglot takes the last of the alias's columns for the ordinality's.
-            alias.append("columns", offset)
-        lists = [bind_expression(context, argument, scope) for argument in list(node.expressions)]
-        select, types = _unnest(lists, ordinality or bool(offset))
-    elif isinstance(node, exp.GenerateSeries):
-        name = "generate_series"
-        arguments = [
-            bind_expression(context, a, scope) for key in ("start", "end", "step") if (a := node.args.get(key))
-        ]
-        select, types = _series(context, arguments, ordinality)
-    else:
-        message = f"table function {written_name(node, context.script) or node.key} does not exist"
-        hint = "To query files, attach them with CALL system.register_table(name, location)."
-        raise Error(State.UNDEFINED_FUNCTION, message, hint, position_of(node))
-    has_ordinality = len(select.expressions) > len(types)
-    # A function with one column lends it its alias.
-    names = [Name.of(alias.this).text if alias and alias.this and len(types) == 1 else name] * len(types)
-    columns = [*zip(names, types, strict=True), *([("ordinality", LONG)] if has_ordinality else [])]
-    outputs = [Output(column, f"c{index}", type_) for index, (column, type_) in enumerate(columns)]
-    named = zip(select.expressions, outputs, strict=True)
-    select.set("expressions", [exp.Alias(this=value, alias=nodes.identifier(output.alias)) for value, output in named])
-    return name, BoundQuery(select, outputs)
+def bind_functions(context: Context, source: syntax.Functions, before: Scope) -> tuple[str, BoundQuery]:
+    """The first function's name, and a query for the rows of them all, side by side."""
+    clause, alias = Clause(context, Scope(parent=before)), source.alias or syntax.Alias(None)
+    calls = [own for call in source.calls for own in _separately(call)]
+    names = [column_name(call, {}) for call in calls]
+    source_sql, values = read_from(
+        context, _side_by_side(context, [_rows(clause, c, alias) for c in calls], source.ordinality)
+    )
+    columns: list[tuple[str, Expr]] = []
+    for name, value in zip(names, values, strict=False):
+        # One name for an array of structs is taken to mean the struct, not its first field.
+        is_whole = name == "unnest" and len(alias.columns) == len(values)
+        if isinstance(value.type, StructType) and not is_whole:
+            columns += [(field.name, field_of(value, field.name, field.type)) for field in value.type.fields]
+        else:
+            columns.append((alias.name.text if alias.name and len(calls) == 1 else name, value))
+    columns += [("ordinality", values[-1])] * source.ordinality
+    outputs = [Output(name, f"c{index}", value.type) for index, (name, value) in enumerate(columns)]
+    return names[0], BoundQuery(
+        f"SELECT {select_list([value for _, value in columns], outputs)} FROM {source_sql}", outputs
+    )
 
 
-def _unnest(lists: list[exp.Expr], ordinality: bool) -> tuple[exp.Select, list[Type | None]]:
-    types = [type_.element.type if isinstance(type_ := infer(values), ListType) else None for values in lists]
-    columns: list[exp.Expr] = [nodes.call("unnest", values) for values in lists]
+def _separately(call: syntax.Expression) -> Sequence[syntax.Expression]:
+    if isinstance(call, syntax.Call) and call.name == "unnest" and len(call.arguments) > 1:
+        return [replace(call, arguments=[argument]) for argument in call.arguments]
+    return [call]
+
+
+def _rows(clause: Clause, call: syntax.Expression, alias: syntax.Alias) -> Expr:
+    """As an array."""
+    if not isinstance(call, syntax.Call):
+        raise Error(State.SYNTAX_ERROR, "expected a table, a subquery or a function", None, call.position)
+    columns = [(name.text, written.type) for name, written in zip(alias.columns, alias.types, strict=False)]
+    try:
+        value, is_set = bind_as_array(clause, call, [constant(None, struct_of(columns))] if columns else ())
+        forbid(value, Trait.AGGREGATE | Trait.WINDOW | (Trait.NONE if is_set else Trait.SET), "functions in FROM")
+    except Error as error:
+        error.position = error.position or call.position
+        if call.name.startswith("read_") or call.name.endswith("_scan"):
+            error.hint = "To query files, attach them with CALL system.register_table(name, location)."
+        raise
+    return value if is_set else array_of([clause.resolver.cast(value, resolved(value.type))])
+
+
+def _side_by_side(context: Context, arrays: Sequence[Expr], ordinality: bool) -> BoundQuery:
+    types = [array.type.element.type for array in arrays if isinstance(array.type, ListType)] + [LONG] * ordinality
+    outputs = [Output("", f"c{index}", type_) for index, type_ in enumerate(types)]
+    if len(arrays) == 1 and arrays[0].name == "generate_series" and kind_of(types[0]) in INTEGERS:
+        # This one may be too long for an array.
+        alias = context.pins.fresh_name("series")
+        columns = [sql("$1", o.type, Expr(f"{alias}.{o.alias}", LONG)) for o in outputs]
+        series = f"generate_series({listed(arrays[0].operands)}){' WITH ORDINALITY' * ordinality}"
+        return BoundQuery(
+            f"SELECT {select_list(columns, outputs)} FROM {series} AS {alias}({', '.join(o.alias for o in outputs)})",
+            outputs,
+        )
+    source = ""
     if ordinality:
-        longest = nodes.call("greatest", *(nodes.call("len", values.copy()) for values in lists))
-        columns.append(nodes.call("unnest", nodes.call("generate_series", exp.Literal.number(1), longest)))
-    return exp.Select(expressions=columns), types
-
-
-def _series(context: Context, arguments: list[exp.Expr], ordinality: bool) -> tuple[exp.Select, list[Type | None]]:
-    types = [infer(argument) for argument in arguments]
-    emitted = context.pins.aliases.fresh("series")
-    names = ["value", "number"] if ordinality else ["value"]
-    alias = exp.TableAlias(this=nodes.identifier(emitted), columns=[nodes.identifier(name) for name in names])
-    source = exp.Table(this=nodes.call("generate_series", *arguments), alias=alias, ordinality=ordinality)
-    columns: list[exp.Expr] = [nodes.column(emitted, name) for name in names]
-    type_ = None
-    if all(kind_of(type_) in INTEGERS for type_ in types):
-        type_ = LONG if LONG in types else INT
-        columns[0] = nodes.cast(columns[0], type_)
-    return exp.Select(expressions=columns, from_=exp.From(this=source)), [type_]
+        computed = [Output("", f"c{index}", array.type) for index, array in enumerate(arrays)]
+        source, arrays = read_from(context, BoundQuery(f"SELECT {select_list(arrays, computed)}", computed))
+        longest = apply("greatest", LONG, *(apply("len", LONG, array) for array in arrays))
+        arrays.append(apply("generate_series", LONG, constant(1, LONG), longest))
+    columns = [apply("unnest", type_, array) for type_, array in zip(types, arrays, strict=True)]
+    return BoundQuery(f"SELECT {select_list(columns, outputs)}{' FROM ' * ordinality}{source}", outputs)

@@ -16,8 +16,8 @@ from frazil.sql import ast, settings
 from frazil.sql.batching import as_one_insert
 from frazil.sql.names import Name
 from frazil.sql.parameters import Typed
-from frazil.sql.parser import parse, parse_name
-from frazil.sql.script import Statement
+from frazil.sql.parsing.statements import parse, parse_name
+from frazil.sql.script import Statement, split
 from frazil.sql.types import Column, Type
 from frazil.statements import dispatch
 from frazil.statements.context import ConnectionState, Context
@@ -47,6 +47,9 @@ class Session:
         transaction = self.state.transaction
         return "idle" if transaction is None else "failed" if transaction.failed else "transaction"
 
+    def split(self, script: str) -> list[Statement]:
+        return split(script, self.setting("dialect"))
+
     def execute(self, statement: Statement, parameters: Sequence[object] = ()) -> Outcome:
         started = time.perf_counter()
         with self._statement():
@@ -54,7 +57,7 @@ class Session:
                 statement = statement.with_numbered_parameters()
             parsed = parse(statement)
             _require_parameters(statement, parameters)
-            outcome = self._run(parsed, parameters)
+            outcome = self._run(parsed, parameters, statement.dialect)
         outcome.started = started
         outcome.record_time()
         return outcome
@@ -68,7 +71,7 @@ class Session:
                     _require_parameters(statement, parameters)
                 # An INSERT for each row would make a file for each row.
                 if combined := as_one_insert(parse(statement), parameter_sets):
-                    return self._run(combined, ()).row_count
+                    return self._run(combined, (), statement.dialect).row_count
             written = 0
             for parameters in parameter_sets:
                 outcome = self.execute(statement, parameters)
@@ -81,7 +84,8 @@ class Session:
         with self._statement():
             parsed = parse(statement)
             self._require_usable(parsed)
-            context = self._context(self.state.transaction or Transaction(), [t and Typed(None, t) for t in types])
+            nulls = [type_ and Typed(None, type_) for type_ in types]
+            context = self._context(self.state.transaction or Transaction(), nulls, statement.dialect)
             return dispatch.describe(context, parsed)
 
     @contextmanager
@@ -135,10 +139,10 @@ class Session:
             self.state.transaction = None
             abandon(self._lake.tables, transaction)
 
-    def _context(self, transaction: Transaction, parameters: Sequence[object]) -> Context:
-        return Context(self._lake, self.state, transaction, self._control, parameters)
+    def _context(self, transaction: Transaction, parameters: Sequence[object], dialect: str = "postgres") -> Context:
+        return Context(self._lake, self.state, transaction, self._control, parameters, dialect)
 
-    def _run(self, statement: ast.Parsed, parameters: Sequence[object]) -> Outcome:
+    def _run(self, statement: ast.Parsed, parameters: Sequence[object], dialect: str = "postgres") -> Outcome:
         self._require_usable(statement)
         if isinstance(statement, ast.Begin | ast.End):
             was_implicit, self._began_implicitly = self._began_implicitly, False
@@ -149,13 +153,13 @@ class Session:
             dispatch.run(self._context(Transaction(), ()), ast.Begin(read_only=False))
             self._began_implicitly = True
         if self.state.transaction:
-            return dispatch.run(self._context(self.state.transaction, parameters), statement)
-        return _retrying_conflicts(lambda: self._autocommit(statement, parameters))
+            return dispatch.run(self._context(self.state.transaction, parameters, dialect), statement)
+        return _retrying_conflicts(lambda: self._autocommit(statement, parameters, dialect))
 
-    def _autocommit(self, statement: ast.Parsed, parameters: Sequence[object]) -> Outcome:
+    def _autocommit(self, statement: ast.Parsed, parameters: Sequence[object], dialect: str) -> Outcome:
         transaction = Transaction()
         try:
-            outcome = dispatch.run(self._context(transaction, parameters), statement)
+            outcome = dispatch.run(self._context(transaction, parameters, dialect), statement)
             conclude(self._lake, transaction, self._control)
             return outcome
         finally:

@@ -1,11 +1,10 @@
-"""Statements, as the parser hands them over. Queries and expressions stay sqlglot trees."""
+"""Statements, as the parser hands them over. `sql.syntax` has the insides of queries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlglot import exp
-
+from frazil.sql import syntax
 from frazil.sql.names import Name, QualifiedName
 from frazil.sql.script import Statement
 from frazil.sql.types import Type
@@ -15,7 +14,7 @@ ObjectKind = Literal["table", "view", "namespace"]
 
 @dataclass(frozen=True)
 class Query:
-    tree: exp.Expr
+    tree: syntax.Query
     source: Statement
 
 
@@ -84,7 +83,7 @@ class Insert:
 @dataclass(frozen=True)
 class Call:
     name: QualifiedName
-    arguments: Sequence[tuple[Name | None, exp.Expr]]
+    arguments: Sequence[tuple[Name | None, syntax.Expression]]
 
 
 @dataclass(frozen=True)

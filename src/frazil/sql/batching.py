@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
-from frazil.sql import ast
-from frazil.sql.parameters import substitute
+from frazil.sql import ast, syntax
 
 
 def as_one_insert(statement: ast.Parsed, parameter_sets: Sequence[Sequence[object]]) -> ast.Insert | None:
     """None if the statement is anything else, or if one run could see the rows of another."""
     if not isinstance(statement, ast.Insert) or not parameter_sets:
         return None
-    values = statement.query.tree
-    is_plain = isinstance(values, exp.Values) and not any(map(values.args.get, ("order", "limit", "offset")))
-    if not is_plain or values.find(exp.Query):
+    query = statement.query
+    values = query.tree.body
+    has_subquery = any(token.word in ("SELECT", "TABLE") for token in query.source.tokens)
+    if not isinstance(values, syntax.Values) or not query.tree.is_bare or has_subquery:
         return None
-    rows = [row for parameters in parameter_sets for row in substitute(values.copy(), parameters).expressions]
-    return replace(statement, query=replace(statement.query, tree=exp.Values(expressions=rows)))
+    parameters = [own for own in parameter_sets for _ in values.rows]
+    repeated = syntax.Values(values.position, [*values.rows] * len(parameter_sets), parameters)
+    return replace(statement, query=replace(query, tree=syntax.Query(values.position, repeated)))

@@ -51,6 +51,8 @@ def decimal_type(whole_digits: int, scale: int) -> Primitive:
 
 def resolved(type_: Type) -> Type:
     """What is still unknown is text."""
+    if isinstance(type_, ListType):
+        return list_of(resolved(type_.element.type))
     return STRING if type_ == UNKNOWN else type_
 
 

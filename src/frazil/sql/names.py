@@ -5,8 +5,6 @@ import string
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlglot import exp
-
 from frazil.errors import Error, State
 
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -22,10 +20,6 @@ class Name:
     def written(text: str, quoted: bool, position: int | None = None) -> "Name":
         return Name(text if quoted else text.translate(_FOLD), quoted, position)
 
-    @staticmethod
-    def of(identifier: exp.Expr) -> "Name":
-        return Name.written(identifier.name, bool(identifier.args.get("quoted")), position_of(identifier))
-
     def matches(self, candidates: Iterable[str]) -> list[str]:
         """The exact matches; failing those, and for an unquoted name only, the ones that differ in case."""
         names = list(candidates)
@@ -38,14 +32,6 @@ QualifiedName = tuple[Name, ...]
 
 def dotted(name: QualifiedName) -> str:
     return ".".join(part.text for part in name)
-
-
-def position_of(node: exp.Expr) -> int | None:
-    """Where a node starts in the text, counting from 1. sqlglot records this for names and literals only."""
-    start = node.meta.get("start")
-    if start is None:
-        start = min((part.meta["start"] for part in node.walk() if "start" in part.meta), default=None)
-    return None if start is None else int(start) + 1
 
 
 def quote_name(name: str) -> str:

@@ -1,19 +1,23 @@
-"""Puts parameter values into a tree as typed literals, where pruning can see them."""
+"""The values that a client passes for parameters, as constants."""
 
 import datetime
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
-from sqlglot import exp
 
 from frazil.errors import Error, State, unsupported
-from frazil.sql.names import position_of
-from frazil.sql.nodes import Slot, call, cast, identifier, typed
-from frazil.sql.script import require_valid_text
-from frazil.sql.types import MAX_PRECISION, Kind, Primitive, Type, kind_of
+from frazil.sql import types
+from frazil.sql.bound import NULL, Expr, constant, number
+from frazil.sql.escapes import require_valid_text
+from frazil.sql.library.resolver import Resolver, array_of, struct_value
+from frazil.sql.types import MAX_PRECISION, Kind, ListType, Primitive, Type
+from frazil.sql.values import Interval
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_MICROSECOND = datetime.timedelta(microseconds=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,77 +28,66 @@ class Typed:
     type: Type
 
 
-def substitute(tree: exp.Expr, values: Sequence[object]) -> exp.Expr:
-    holder = exp.Paren(this=tree)
-    for node in list(holder.find_all(exp.Parameter)):
-        number = int(node.name) if node.name.isdecimal() else 0
-        if not 0 < number <= len(values):
-            raise Error(State.UNDEFINED_PARAMETER, f"there is no parameter ${node.name}", None, position_of(node))
-        value = literal(values[number - 1])
-        # A bare number there would be taken for a column's ordinal.
-        is_key = isinstance(node.parent, exp.Ordered | exp.Group)
-        Slot(node).fill(call("coalesce", value) if is_key else value)
-    filled: exp.Expr = holder.this.pop()
-    return filled
-
-
-def literal(value: object) -> exp.Expr:
+def parameter(value: object, resolver: Resolver) -> Expr:
+    """Text is like a quoted literal: it takes the type that it meets."""
     match value:
+        case Typed(list() as items, ListType(element) as type_):
+            cells = [parameter(Typed(item, element.type), resolver) for item in items]
+            return array_of(cells) if cells else constant([], type_)
         case Typed(inner, type_):
-            is_bytes = kind_of(type_) is Kind.BINARY and isinstance(inner, bytes)
-            return literal(inner) if is_bytes else cast(literal(inner), type_)
+            return resolver.cast(parameter(inner, resolver), type_)
         case None:
-            return exp.Null()
+            return NULL
         case bool():
-            return exp.Boolean(this=value)
+            return constant(value, types.BOOLEAN)
         case str():
-            require_valid_text(value)
-            return exp.Literal.string(str.__str__(value))
-        case int():
-            return _number(Decimal(value))
+            return constant(require_valid_text(str.__str__(value)), types.UNKNOWN)
         case Decimal() if not value.is_finite():
-            return literal(float(value))
-        case Decimal():
-            # Written without a point it would be an integer, and divide as one.
-            is_whole = int(value.as_tuple().exponent) >= 0
-            number = _number(value)
-            return cast(number, Primitive(Kind.DECIMAL, max(value.adjusted() + 1, 1))) if is_whole else number
+            return constant(float(value), types.DOUBLE)
+        case int() | Decimal():
+            return _exact(value)
         case float():
-            return _from_text(float.__repr__(value), Kind.DOUBLE)
+            return constant(float.__float__(value), types.DOUBLE)
         case bytes() | bytearray() | memoryview():
-            return typed(call("from_hex", exp.Literal.string(value.hex())), Primitive(Kind.BINARY))
-        case datetime.datetime():
-            return _from_text(value.isoformat(" "), Kind.TIMESTAMP if value.utcoffset() is None else Kind.TIMESTAMPTZ)
-        case datetime.date():
-            return _from_text(value.isoformat(), Kind.DATE)
-        case datetime.time() if value.tzinfo is None:
-            return _from_text(value.isoformat(), Kind.TIME)
-        case datetime.timedelta():
-            sign, size = ("-", -value) if value < datetime.timedelta() else ("", value)
-            parts = f"{sign}{size.days} days {sign}{size.seconds * 10**6 + size.microseconds} microseconds"
-            return _from_text(parts, Kind.INTERVAL)
+            return constant(bytes(value), types.BINARY)
         case uuid.UUID():
-            return _from_text(str(value), Kind.UUID)
+            return constant(str(value), Primitive(Kind.UUID))
         case list() | tuple():
-            return exp.Array(expressions=[literal(item) for item in value])
+            cells = [parameter(item, resolver) for item in value]
+            if any(cell.type != types.UNKNOWN for cell in cells):
+                return array_of(resolver.unify(cells, "array"))
+            # Its elements, too, take the type that they meet.
+            return constant(list(value), types.list_of(types.UNKNOWN))
         case Mapping() if value and all(isinstance(key, str) for key in value):
-            require_valid_text("".join(value))
-            pairs = [exp.PropertyEQ(this=identifier(key), expression=literal(item)) for key, item in value.items()]
-            return typed(call("struct_pack", *pairs), None)
+            fields = ((require_valid_text(key), parameter(item, resolver)) for key, item in value.items())
+            return struct_value([(key, resolver.unify([item], "row")[0]) for key, item in fields])
         case np.datetime64() | np.timedelta64():
-            return literal(value.astype(f"{value.dtype.kind}8[us]").item())
+            return parameter(value.astype(f"{value.dtype.kind}8[us]").item(), resolver)
         case np.generic() | np.ndarray():
-            return literal(value.tolist())
-    raise unsupported(f"a parameter of type {type(value).__name__}")
+            return parameter(value.tolist(), resolver)
+    return _temporal(value)
 
 
-def _from_text(text: str, kind: Kind) -> exp.Expr:
-    return cast(exp.Literal.string(text), Primitive(kind))
-
-
-def _number(value: Decimal) -> exp.Expr:
-    exponent = int(value.as_tuple().exponent)
-    if max(value.adjusted() + 1, 0) + max(-exponent, 0) > MAX_PRECISION:
+def _exact(value: int | Decimal) -> Expr:
+    digits = Decimal(value)
+    if max(digits.adjusted() + 1, 0) + max(-int(digits.as_tuple().exponent), 0) > MAX_PRECISION:
         raise Error(State.NUMERIC_VALUE_OUT_OF_RANGE, f"a numeric parameter has more than {MAX_PRECISION} digits")
-    digits = exp.Literal(this=format(value.copy_abs(), "f"), is_string=False)
-    return exp.Paren(this=exp.Neg(this=digits)) if value < 0 else digits
+    return number(int(value) if isinstance(value, int) else value)
+
+
+def _temporal(value: object) -> Expr:
+    match value:
+        case datetime.datetime():
+            offset = value.utcoffset()
+            micros = (value.replace(tzinfo=None) - _EPOCH - (offset or datetime.timedelta())) // _MICROSECOND
+            return constant(micros, types.TIMESTAMP if offset is None else types.TIMESTAMPTZ)
+        case datetime.date():
+            return constant((value - _EPOCH.date()).days, types.DATE)
+        case datetime.time() if value.tzinfo is None:
+            return constant((datetime.datetime.combine(_EPOCH, value) - _EPOCH) // _MICROSECOND, types.TIME)
+        case datetime.timedelta():
+            sign, size = (-1, -value) if value < datetime.timedelta() else (1, value)
+            return constant(
+                Interval(0, sign * size.days, sign * (size.seconds * 10**6 + size.microseconds)), types.INTERVAL
+            )
+    raise unsupported(f"a parameter of type {type(value).__name__}")

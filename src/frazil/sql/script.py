@@ -1,40 +1,17 @@
-"""Cuts SQL text into statements, and refuses the malformed token runs that sqlglot would let through."""
+"""Cuts SQL text into statements."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
-
-from sqlglot.dialects.postgres import Postgres
-from sqlglot.errors import TokenError
-from sqlglot.tokenizer_core import Token, TokenType
+from itertools import takewhile
 
 from frazil.errors import Error, State
+from frazil.sql.escapes import require_valid_text
+from frazil.sql.tokens import Lexeme, Token, tokenize
 
 MAX_STATEMENT_SIZE = 16 * 1024**2
-MAX_NESTING = 40
 MAX_PARAMETERS = 65_535
-POSTGRES = Postgres()
-
-QUOTED = frozenset(
-    {TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING, TokenType.UNICODE_STRING, TokenType.IDENTIFIER}
-)
-_OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
-_CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
-_CLAUSES = (TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY, TokenType.HAVING, TokenType.LIMIT)
-_NEVER_AFTER_COMMA = frozenset({TokenType.COMMA, TokenType.UNION, *_CLOSERS, *_CLAUSES})
-_NEVER_BEFORE_COMMA = frozenset({TokenType.SELECT, TokenType.GROUP_BY, TokenType.ORDER_BY, *_OPENERS})
-_LEXEME = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<open>['"]|/\*|\$\w*\$)""", re.DOTALL)
-
-
-class _Tokenizer(Postgres.Tokenizer):
-    # Otherwise all that follows CALL, SHOW or EXPLAIN comes back as one token.
-    COMMANDS: ClassVar[set[TokenType]] = set()
-    # Otherwise `$1,$2` opens a dollar-quoted string with the tag `1,`.
-    KEYWORDS: ClassVar[dict[str, TokenType]] = Postgres.Tokenizer.KEYWORDS | {
-        f"${digit}": TokenType.DOLLAR for digit in range(10)
-    }
+MAX_NESTING = 40
 
 
 @dataclass(frozen=True)
@@ -43,127 +20,69 @@ class Statement:
 
     script: str
     tokens: Sequence[Token]
+    dialect: str
 
     @property
     def text(self) -> str:
-        return self.script[self.tokens[0].start : self.tokens[-1].end + 1]
+        return self.script[self.tokens[0].start : self.tokens[-1].end]
 
     @property
-    def words(self) -> list[str]:
-        return [token.text.upper() for token in self.tokens]
+    def line(self) -> int:
+        return self.script.count("\n", 0, self.tokens[0].start) + 1
 
     @cached_property
     def parameter_count(self) -> int:
-        pairs = zip(self.tokens, self.tokens[1:], strict=False)
-        numbers = (after.text for token, after in pairs if token.token_type is TokenType.PARAMETER)
-        count = max((int(number[:9]) for number in numbers if number.isdecimal()), default=0)
+        count = max((int(token.text[:9]) for token in self.tokens if token.kind is Lexeme.PARAMETER), default=0)
         if count > MAX_PARAMETERS:
             raise Error(State.PROGRAM_LIMIT_EXCEEDED, f"a statement can have at most {MAX_PARAMETERS} parameters")
         return count
 
     def with_numbered_parameters(self) -> "Statement":
         """`?, ?` -> `$1, $2`"""
-        tokens: list[Token] = []
-        count = 0
-        for token in self.tokens:
-            if token.token_type is TokenType.PLACEHOLDER:
-                count += 1
-                tokens += _parameter(token, str(count))
-            else:
-                tokens.append(token)
-        return Statement(self.script, tokens)
-
-    def syntax_error(self, token: Token | None, hint: str | None = None) -> Error:
-        if token is None:
-            return Error(State.SYNTAX_ERROR, "syntax error at end of input", hint, self.tokens[-1].end + 2)
-        near = self.script[token.start : token.end + 1][:60]
-        return Error(State.SYNTAX_ERROR, f'syntax error at or near "{near}"', hint, token.start + 1)
-
-    def check_shape(self) -> None:
-        depth = 0
-        for token, following in zip(self.tokens, [*self.tokens[1:], None], strict=True):
-            kind = token.token_type
-            depth += (kind in _OPENERS) - (kind in _CLOSERS)
-            if depth > MAX_NESTING:
-                message = f"brackets are nested more than {MAX_NESTING} deep"
-                raise Error(State.STATEMENT_TOO_COMPLEX, message, position=token.start + 1)
-            if following is None:
-                if kind is TokenType.COMMA:
-                    raise self.syntax_error(None)
-            elif _is_misplaced(following, token):
-                raise self.syntax_error(following)
+        tokens = tokenize(self.script, self.tokens[0].start, self.dialect == "spark", question_marks=True)
+        return replace(self, tokens=list(takewhile(_is_inside, tokens)))
 
 
-def _is_misplaced(token: Token, before: Token) -> bool:
-    kind, kind_before = token.token_type, before.token_type
-    if kind_before is TokenType.NUMBER:
-        return kind is TokenType.VAR and token.start == before.end + 1  # sqlglot reads 1_000 as 1 with an alias
-    if kind_before is TokenType.STRING:
-        return kind is TokenType.STRING and token.line == before.line
-    if kind_before is TokenType.COMMA:
-        return kind in _NEVER_AFTER_COMMA
-    return kind is TokenType.COMMA and kind_before in _NEVER_BEFORE_COMMA
-
-
-def split(script: str) -> list[Statement]:
+def split(script: str, dialect: str = "postgres") -> list[Statement]:
     if len(script) > MAX_STATEMENT_SIZE:
         raise Error(
             State.PROGRAM_LIMIT_EXCEEDED, f"SQL text is longer than the limit of {MAX_STATEMENT_SIZE} characters"
         )
-    require_valid_text(script)
-    return [Statement(script, tokens) for tokens in _between_semicolons(_tokenize(script))]
+    return [statement for statement in _statements(require_valid_text(script), dialect) if statement.tokens]
 
 
-def is_complete(script: str) -> bool:
+def is_complete(script: str, dialect: str) -> bool:
+    """Whether the last thing in it is a semicolon."""
     try:
-        tokens = _tokenize(script)
-    except Error:
-        return False
-    return bool(tokens) and tokens[-1].token_type is TokenType.SEMICOLON
+        *earlier, last = _statements(script, dialect)
+    except Error as error:
+        return not error.message.startswith("unterminated") and script.rstrip().endswith(";")
+    return bool(earlier) and not last.tokens
 
 
-def require_valid_text(text: str) -> None:
-    if bad := re.search("[\0\ud800-\udfff]", text):
-        message = f"text can't hold the character U+{ord(bad[0]):04X}"
-        raise Error(State.CHARACTER_NOT_IN_REPERTOIRE, message, position=bad.start() + 1)
-
-
-def _tokenize(script: str) -> list[Token]:
-    try:
-        tokens = _Tokenizer(POSTGRES).tokenize(script)
-        return _with_whole_parameters(tokens) if "$" in script else tokens
-    except TokenError:
-        opening = next((found for found in _LEXEME.finditer(script) if found["open"]), None)
-        if opening is None:
-            raise Error(State.SYNTAX_ERROR, "syntax error in a quoted literal", position=1) from None
-        what = {'"': "quoted identifier", "/*": "comment"}.get(opening[0], "quoted string")
-        raise Error(State.SYNTAX_ERROR, f"unterminated {what}", position=opening.start() + 1) from None
-
-
-def _with_whole_parameters(tokens: list[Token]) -> list[Token]:
-    """`$12` is read as `$1` and `2`, and the parser wants `$` and `12`."""
-    joined: list[Token] = []
-    for token in tokens:
-        continues = (
-            len(joined) > 1 and joined[-2].token_type is TokenType.PARAMETER and token.start == joined[-1].end + 1
-        )
-        if token.token_type is TokenType.DOLLAR and token.text[1:].isdecimal():
-            joined += _parameter(token, token.text[1:])
-        elif token.token_type is TokenType.NUMBER and continues:
-            joined[-1].text, joined[-1].end = joined[-1].text + token.text, token.end
-        else:
-            joined.append(token)
-    return joined
-
-
-def _parameter(at: Token, number: str) -> tuple[Token, Token]:
-    place = at.line, at.col, at.start, at.end
-    return Token(TokenType.PARAMETER, "$", *place), Token(TokenType.NUMBER, number, *place)
-
-
-def _between_semicolons(tokens: list[Token]) -> Iterator[list[Token]]:
+def _statements(script: str, dialect: str) -> Iterator[Statement]:
     start = 0
-    for end in [*(i for i, token in enumerate(tokens) if token.token_type is TokenType.SEMICOLON), len(tokens)]:
-        if end > start:
-            yield tokens[start:end]
-        start = end + 1
+    while True:
+        tokens = []
+        for token in tokenize(script, start, dialect == "spark"):
+            if not _is_inside(token):
+                break
+            tokens.append(token)
+        yield Statement(script, tokens, dialect)
+        if token.kind is Lexeme.END:
+            return
+        start, dialect = token.end, _dialect_after(tokens, dialect)
+
+
+def _is_inside(token: Token) -> bool:
+    return token.word != ";" and token.kind is not Lexeme.END
+
+
+def _dialect_after(tokens: Sequence[Token], dialect: str) -> str:
+    """The dialects quote differently, so a change must be seen before the rest of the script can be cut up."""
+    match [token.text.lower() for token in tokens[:6] if token.word != "SESSION"]:
+        case ["set", "dialect", "=" | "to", name]:
+            return "spark" if name == "spark" else "postgres"
+        case ["reset", "dialect" | "all"]:
+            return "postgres"
+    return dialect

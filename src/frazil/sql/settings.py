@@ -41,7 +41,7 @@ _SETTINGS = {
     # Accepted because turning an accelerator on or off never changes the rows.
     **dict.fromkeys(("statistics", "page_indexes", "reflections", "plan_cache"), _Setting("on", _switch)),
     "distributed": _only("off"),
-    "dialect": _only("postgres"),
+    "dialect": _Setting("postgres", lambda value: value.lower() if value.lower() in ("postgres", "spark") else None),
     "timezone": _Setting("UTC", lambda value: _zones().get(value.lower())),
     "search_path": _Setting("public", str),
     "application_name": _Setting("", str),

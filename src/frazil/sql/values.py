@@ -129,14 +129,21 @@ def to_arrow(values: list[Any], type_: Type) -> pa.Array:
     return array.cast(_arrow(type_, as_numbers=False))
 
 
-def _arrow(type_: Type, as_numbers: bool) -> pa.DataType:
+def in_zone(array: pa.Array, type_: Type, zone: str) -> pa.Array:
+    """The same instants, which are then shown in that zone."""
+    return array.cast(_arrow(type_, as_numbers=False, zone=zone))
+
+
+def _arrow(type_: Type, as_numbers: bool, zone: str = "UTC") -> pa.DataType:
     match type_:
         case StructType(fields):
-            return pa.struct([(field.name, _arrow(field.type, as_numbers)) for field in fields])
+            return pa.struct([(field.name, _arrow(field.type, as_numbers, zone)) for field in fields])
         case ListType(element):
-            return pa.list_(_arrow(element.type, as_numbers))
+            return pa.list_(_arrow(element.type, as_numbers, zone))
         case MapType(key, value):
-            return pa.map_(_arrow(key.type, as_numbers), _arrow(value.type, as_numbers))
+            return pa.map_(_arrow(key.type, as_numbers, zone), _arrow(value.type, as_numbers, zone))
+    if type_.kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS) and not as_numbers:
+        return pa.timestamp(arrow_type(type_).unit, zone)
     is_temporal = type_.kind in (Kind.DATE, Kind.TIME, *TICKS_PER_DAY)
     return _CARRIERS[type_.kind] if type_.kind in _CARRIERS and (as_numbers or not is_temporal) else arrow_type(type_)
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Protocol
 
 from msgspec import Struct
-from sqlglot import exp
 
 from frazil.accel.hot.tier import HotTier
 from frazil.catalog.catalog import DEFAULT_ACCOUNT, DEFAULT_CATALOG, Catalog, Namespace, Relation
@@ -19,9 +18,9 @@ from frazil.errors import Error, State
 from frazil.planner.planner import Planner
 from frazil.planner.scans import Scans
 from frazil.sql import settings
+from frazil.sql.dialects import resolver_for
 from frazil.sql.environment import Environment
 from frazil.sql.names import Name, QualifiedName
-from frazil.sql.parameters import substitute
 
 
 class ConnectionState(Struct):
@@ -51,6 +50,7 @@ class Context:
     transaction: Transaction
     control: Control
     parameters: Sequence[object]
+    dialect: str = "postgres"  # of the statement, which keeps the one that it was prepared under
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -67,10 +67,10 @@ class Context:
     def planner(self, hot: bool = True) -> Planner:
         tier = self.lake.hot if hot and self.setting("hot_tier") == "on" else None
         scans = Scans(self.lake.tables.storage, self.lake.engine, tier, self.control, self.environment.timezone)
-        return Planner(self.catalog, self.lake.tables, self.environment, scans, self.setting("pruning") == "on")
-
-    def with_parameters(self, tree: exp.Expr) -> exp.Expr:
-        return substitute(tree.copy(), self.parameters) if self.parameters else tree
+        resolver = resolver_for(self.dialect, self.environment)
+        return Planner(
+            self.catalog, self.lake.tables, resolver, self.parameters, scans, self.setting("pruning") == "on"
+        )
 
     def find(self, name: QualifiedName) -> Relation | None:
         return self.catalog.find(name, self.state.catalog, self.environment.search_path)

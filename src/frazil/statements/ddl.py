@@ -10,13 +10,15 @@ from frazil.errors import Error, State, unsupported
 from frazil.formats.iceberg.create import create_table as create_iceberg_table
 from frazil.sql import ast
 from frazil.sql.names import QualifiedName, dotted
-from frazil.sql.types import Field
+from frazil.sql.types import MAX_PRECISION, NUMERIC, Field, Kind, Primitive, Type
 from frazil.statements.context import Context
 from frazil.statements.dml import append_rows
 from frazil.statements.outcome import Outcome
 from frazil.statements.query import describe_query
 from frazil.storage import locations
 
+# A numeric with no precision is unbounded in PostgreSQL; a table needs a fixed scale.
+_BARE_NUMERIC = Primitive(Kind.DECIMAL, MAX_PRECISION, 10)
 _RESERVED_NAMESPACES = ("system", "sys", "pg_catalog", "information_schema")
 
 
@@ -39,7 +41,10 @@ def create_table(context: Context, statement: ast.CreateTable) -> Outcome:
     context.require_writable(command)
     if not (namespace := free_name(context, statement.name, statement.if_not_exists)):
         return _skipped(command, "relation", statement.name)
-    columns = [Field(0, column.name.text, column.type, column.required, column.comment) for column in statement.columns]
+    columns = [
+        Field(0, column.name.text, _stored(column.type), column.required, column.comment)
+        for column in statement.columns
+    ]
     if query := statement.query:
         columns = [Field(0, column.name, column.type) for column in describe_query(context, query)]
     root = _table_root(context, statement, namespace)
@@ -50,8 +55,11 @@ def create_table(context: Context, statement: ast.CreateTable) -> Outcome:
     relation = context.catalog.create(namespace, name, record)
     if not query:
         return Outcome(command)
-    tree = context.with_parameters(query.tree)
-    return append_rows(context, command, relation, metadata, tree, query.source, metadata.schema.fields)
+    return append_rows(context, command, relation, metadata, query, metadata.schema.fields)
+
+
+def _stored(type_: Type) -> Type:
+    return _BARE_NUMERIC if type_ is NUMERIC else type_
 
 
 def _table_root(context: Context, statement: ast.CreateTable, namespace: Namespace) -> str:
@@ -86,7 +94,9 @@ def create_view(context: Context, statement: ast.CreateView) -> Outcome:
     if repeated := [column for column, uses in Counter(columns).items() if uses > 1]:
         raise Error(State.DUPLICATE_COLUMN, f'column "{repeated[0]}" specified more than once')
     search_path = context.environment.search_path
-    record = ViewRecord(query.source.text, context.state.catalog, search_path, columns, query_columns)
+    record = ViewRecord(
+        query.source.text, context.state.catalog, search_path, columns, query_columns, query.source.dialect
+    )
     if old:
         context.catalog.replace(old, record)
         describe_query(context, query)  # fails if the view now refers to itself

@@ -18,7 +18,7 @@ _LONGEST_DETAIL = 160
 
 def explain(context: Context, statement: ast.Explain) -> Outcome:
     outcome = Outcome("EXPLAIN")
-    execution = Execution(context, context.with_parameters(statement.query.tree), statement.query.source)
+    execution = Execution(context, statement.query)
     operators = execution.begin(lambda run: run.operators(statement.analyze))
     with closing(execution.run):
         outcome.profile |= execution.facts()

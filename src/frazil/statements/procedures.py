@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sqlglot import exp
-
 from frazil.catalog.records import TableRecord
 from frazil.errors import Error, State
-from frazil.sql import ast, nodes
-from frazil.sql.names import dotted, position_of
-from frazil.sql.parser import parse_name
-from frazil.sql.types import LONG, STRING, Column, kind_of
+from frazil.sql import ast, syntax
+from frazil.sql.names import dotted
+from frazil.sql.parsing.statements import parse_name
+from frazil.sql.types import LONG, Column
 from frazil.statements.context import Context
 from frazil.statements.ddl import free_name
 from frazil.statements.outcome import Outcome
@@ -20,7 +18,7 @@ _WARM_COLUMNS = tuple(Column(name, LONG) for name in ("files", "hot_files", "seg
 
 def _register_table(context: Context, table: str, location: str) -> Outcome:
     context.require_writable("CALL")
-    name, tables = parse_name(table), context.lake.tables
+    name, tables = parse_name(table, context.dialect), context.lake.tables
     namespace = free_name(context, name)
     assert namespace is not None
     record = tables.recognize(location)
@@ -31,7 +29,7 @@ def _register_table(context: Context, table: str, location: str) -> Outcome:
 
 
 def _warm(context: Context, table: str) -> Outcome:
-    relation = context.require(parse_name(table))
+    relation = context.require(parse_name(table, context.dialect))
     if not isinstance(relation.record, TableRecord):
         raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is a view', "Warm the tables that it reads.")
     outcome = Outcome("CALL")
@@ -78,15 +76,12 @@ def call(context: Context, statement: ast.Call) -> Outcome:
     if sorted(names) != sorted(procedure.parameters):
         message = f"procedure {dotted(statement.name)} takes the arguments ({', '.join(procedure.parameters)})"
         raise Error(State.UNDEFINED_FUNCTION, message, None, statement.name[0].position)
-    values = [_text(context.with_parameters(value)) for _, value in statement.arguments]
+    values = [_text(context, value) for _, value in statement.arguments]
     return procedure.run(context, **dict(zip(names, values, strict=True)))
 
 
-def _text(node: exp.Expr) -> str:
-    node = nodes.unwrap(node)
-    if isinstance(node, exp.Cast) and kind_of(node.meta.get("type")) is STRING.kind:
-        node = node.this
-    if not (node.is_string or isinstance(node, exp.RawString | exp.ByteString)) or not node.name or "\0" in node.name:
+def _text(context: Context, node: syntax.Expression) -> str:
+    if not isinstance(text := context.planner().value(node), str) or not text:
         message = "a procedure's argument must be a string in single quotes, and not an empty one"
-        raise Error(State.INVALID_PARAMETER_VALUE, message, None, position_of(node))
-    return node.name
+        raise Error(State.INVALID_PARAMETER_VALUE, message, None, node.position)
+    return text

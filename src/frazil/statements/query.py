@@ -5,18 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from sqlglot import exp
 
 from frazil.engine.failures import SegmentLost
 from frazil.engine.run import Run
 from frazil.errors import Error, State
 from frazil.planner.planner import Planned
 from frazil.sql import ast
-from frazil.sql.script import Statement
-from frazil.sql.types import Column, Type
+from frazil.sql.types import Column, Field
 from frazil.statements.context import Context
 from frazil.statements.outcome import Outcome
-from frazil.statements.positions import with_position
 
 T = TypeVar("T")
 
@@ -24,13 +21,13 @@ T = TypeVar("T")
 class Execution:
     """A plan and its run. If a hot segment is lost before any rows are out, both are made again without the tier."""
 
-    def __init__(self, context: Context, tree: exp.Expr, source: Statement) -> None:
-        self._context, self._tree, self._source = context, tree, source
+    def __init__(self, context: Context, query: ast.Query, targets: Sequence[Field] = ()) -> None:
+        self._context, self._tree, self._targets = context, query.tree, targets
         self._plan(hot=True)
 
     def _plan(self, hot: bool) -> None:
         started = time.perf_counter()
-        self.planned: Planned = self._context.planner(hot).plan(self._tree, self._source.script)
+        self.planned: Planned = self._context.planner(hot).plan(self._tree, self._targets)
         self._plan_ms = (time.perf_counter() - started) * 1000
         self.run = self._context.lake.engine.start(self.planned.plan, self._context.control)
 
@@ -44,11 +41,9 @@ class Execution:
                 self._plan(hot=False)
                 return action(self.run)
         except BaseException as error:
-            try:
-                if isinstance(error, Error):
-                    with_position(error, self.run, self._source)
-            finally:
-                self.run.close()
+            self.run.close()
+            if isinstance(error, Error) and error.sqlstate.startswith("42"):
+                error.position = error.position or self._tree.position
             raise
 
     def next_batch(self) -> pa.RecordBatch | None:
@@ -76,8 +71,9 @@ class Execution:
         lake, opened = self._context.lake, self.run.opened
         if not opened or self._context.setting("hot_tier") != "on":
             return
-        for table, snapshot in {scan.table: scan.snapshot for scan in self.planned.scans}.items():
-            scans = [scan for scan in self.planned.scans if scan.table == table]
+        lasting = [scan for scan in self.planned.scans if not scan.selection.is_transient]
+        for snapshot in {id(scan.snapshot): scan.snapshot for scan in lasting}.values():
+            scans = [scan for scan in lasting if scan.snapshot is snapshot]
             sizes = {path: size for scan in scans for path, size in scan.files.items()}
             cold = {path: sizes.pop(path) for path in {path for scan in scans for path in scan.cold_files}}
             read = {path: size for path, size in cold.items() if path in opened}
@@ -88,15 +84,15 @@ class Execution:
 class Rows(Outcome):
     """The first batch is fetched at once, so that most errors come from the call that sent the statement."""
 
-    def __init__(
-        self, context: Context, tree: exp.Expr, source: Statement, types: Sequence[Type] | None = None
-    ) -> None:
+    def __init__(self, context: Context, query: ast.Query, targets: Sequence[Field] = ()) -> None:
         super().__init__("SELECT")
         self._transaction = context.transaction
-        self._execution = Execution(context, tree, source)
+        self._execution = Execution(context, query, targets)
         self._is_open = True
-        (self.columns, self.schema), self._first = self._execution.begin(
-            lambda run: (run.stream(types), run.next_batch())
+        self.columns = columns = self._execution.planned.columns
+        types = [column.type for column in targets[: len(columns)] or columns]
+        self.schema, self._first = self._execution.begin(
+            lambda run: (run.stream(types, bool(targets)), run.next_batch())
         )
         self.notices += self._execution.planned.notices
         self.profile |= self._execution.facts()
@@ -136,8 +132,8 @@ class Rows(Outcome):
 
 
 def run_query(context: Context, query: ast.Query) -> Outcome:
-    return Rows(context, context.with_parameters(query.tree), query.source)
+    return Rows(context, query)
 
 
 def describe_query(context: Context, query: ast.Query) -> tuple[Column, ...]:
-    return context.planner().shape(context.with_parameters(query.tree), query.source.script)
+    return context.planner().shape(query.tree)

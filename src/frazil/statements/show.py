@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from sqlglot import exp
-
 from frazil.catalog.catalog import CATALOGS, Relation, require_catalog
 from frazil.catalog.records import TableRecord, ViewRecord
 from frazil.errors import Error, State
-from frazil.sql import ast, nodes, settings
+from frazil.sql import ast, settings, syntax
 from frazil.sql.names import display_name, quote_text
 from frazil.sql.types import BOOLEAN, STRING, Column, Field
 from frazil.statements.context import Context
@@ -96,9 +94,7 @@ def _definition(field: Field) -> str:
 
 def _show_view(context: Context, statement: ast.ShowRelation, relation: Relation, view: ViewRecord) -> Outcome:
     if statement.what == "columns":
-        db, catalog = map(nodes.identifier, (relation.namespace.name, relation.namespace.catalog))
-        source = exp.From(this=exp.Table(this=nodes.identifier(relation.name), db=db, catalog=catalog))
-        columns = context.planner().shape(exp.Select(expressions=[exp.Star()], from_=source), "")
+        columns = context.planner().shape(syntax.select_all(syntax.TableName(1, None, statement.name)))
         return Outcome("SHOW").with_rows(_COLUMN_FACTS, [(c.name, str(c.type), True, None) for c in columns])
     if statement.what == "properties":
         raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is a view, not a table')

@@ -18,7 +18,7 @@ from frazil.sql.types import INT, STRING, Field, Kind, ListType, MapType, Primit
 from frazil.storage import locations
 from frazil.storage.store import Storage
 
-_STORED_AS = {Kind.SMALLINT: INT, Kind.JSON: STRING}
+_STORED_AS = {Kind.SMALLINT: INT, Kind.CHAR: STRING, Kind.JSON: STRING, Kind.JSONB: STRING}
 _NOT_WRITTEN = (Kind.INTERVAL, Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS)
 
 

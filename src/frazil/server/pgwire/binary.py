@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from frazil.errors import Error, State
-from frazil.server.pgwire.oids import PG_TYPES
-from frazil.server.render import temporal
-from frazil.server.render.arrays import (
+from frazil.server.pgwire.oids import PG_TYPES, wire_type
+from frazil.sql.render import temporal
+from frazil.sql.render.arrays import (
     BYTES,
     TEXT,
     concat,
@@ -24,10 +24,10 @@ from frazil.server.render.arrays import (
     numbers,
     sizes,
 )
-from frazil.server.render.json_text import json_text
-from frazil.server.render.scalars import scalar_text
-from frazil.server.render.text import array_element
-from frazil.sql.types import Kind, Primitive, Type
+from frazil.sql.render.json_text import json_text
+from frazil.sql.render.scalars import scalar_text
+from frazil.sql.render.text import array_element, is_record
+from frazil.sql.types import Kind, Primitive, StructType, Type
 
 EPOCH_DAYS = 10_957  # PostgreSQL counts from 2000-01-01
 JSONB_VERSION = b"\x01"
@@ -41,7 +41,17 @@ def column_binary(array: pa.Array, type_: Type) -> pa.Array:
         return keep_nulls(_ENCODERS[type_.kind](array), array) if type_.kind in _ENCODERS else _verbatim(array)
     if element := array_element(type_):
         return keep_nulls(_arrays(array, element), array)
+    if isinstance(type_, StructType) and is_record(type_):
+        return keep_nulls(_record(array, type_), array)
     return _jsonb(json_text(array, type_))
+
+
+def _record(array: pa.Array, type_: StructType) -> pa.Array:
+    parts: list[pa.Array | bytes] = [len(type_.fields).to_bytes(4)]
+    for values, field in zip(array.flatten(), type_.fields, strict=True):
+        encoded = column_binary(values, field.type)
+        parts += [wire_type(field.type).oid.to_bytes(4), length_words(encoded), encoded.fill_null(b"")]
+    return concat(*parts)
 
 
 def records(values: NDArray[Any], layout: str) -> pa.Array:
@@ -144,4 +154,5 @@ _ENCODERS: dict[Kind, Callable[[pa.Array], pa.Array]] = {
     Kind.INTERVAL: _intervals,
     Kind.UUID: _uuids,
     Kind.VARIANT: _jsonb,
+    Kind.JSONB: _jsonb,
 }

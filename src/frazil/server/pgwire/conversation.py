@@ -11,7 +11,6 @@ from frazil.server.pgwire.portal import Portal
 from frazil.server.pgwire.prepared import Prepared, PreparedStatements
 from frazil.server.pgwire.requests import Bind, Close, Describe, Execute, Parse, Query, Request, Sync, utf8
 from frazil.service.session import Session
-from frazil.sql.script import split
 
 _REPORTED_SETTINGS = (
     "application_name",
@@ -98,7 +97,7 @@ class Conversation:
             case Query(text):
                 yield from self._simple_query(utf8(text))
             case Parse(name, text, oids):
-                self._statements.add(utf8(name), utf8(text), oids)
+                self._statements.add(utf8(name), self._session.split(utf8(text)), oids)
                 yield replies.PARSE_COMPLETE
             case Bind():
                 prepared = self._statements.get(utf8(request.statement))
@@ -126,7 +125,7 @@ class Conversation:
 
     def _simple_query(self, text: str) -> Iterator[bytes]:
         self._statements.discard("")
-        statements = split(text)
+        statements = self._session.split(text)
         if not statements:
             self._commit_implicit()
             yield replies.EMPTY_QUERY

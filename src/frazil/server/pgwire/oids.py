@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from frazil.server.render.scalars import BYTE_KINDS
-from frazil.server.render.text import array_element
+from frazil.sql.render.scalars import BYTE_KINDS
+from frazil.sql.render.text import array_element, is_record
 from frazil.sql.types import Kind, Primitive, Type
 
 
@@ -15,6 +15,7 @@ class PgType(NamedTuple):
 
 TEXT = PgType(25, 1009)
 JSONB = PgType(3802, 3807)
+_RECORD = 2249
 _BYTEA = PgType(17, 1001)
 _TIMESTAMP = PgType(1114, 1115, 8)
 _TIMESTAMPTZ = PgType(1184, 1185, 8)
@@ -38,7 +39,9 @@ PG_TYPES = {
     Kind.UNKNOWN: TEXT,
     Kind.UUID: PgType(2950, 2951, 16),
     Kind.JSON: PgType(114, 199),
+    Kind.JSONB: JSONB,
     Kind.VARIANT: JSONB,
+    Kind.CHAR: PgType(1042, 1014),
     **dict.fromkeys(BYTE_KINDS, _BYTEA),
 }
 
@@ -57,5 +60,7 @@ def wire_type(type_: Type) -> WireType:
         if type_.kind is Kind.DECIMAL and type_.precision:
             return WireType(oid, size, (type_.precision << 16 | type_.scale) + 4)
         return WireType(oid, size)
+    if is_record(type_):
+        return WireType(_RECORD)
     element = array_element(type_)
     return WireType(PG_TYPES[element.kind].array_oid if element else JSONB.oid)

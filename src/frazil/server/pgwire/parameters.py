@@ -16,12 +16,11 @@ _UNKNOWN = 705
 _KINDS = (
     *(Kind.BOOLEAN, Kind.SMALLINT, Kind.INT, Kind.LONG, Kind.FLOAT, Kind.DOUBLE, Kind.DECIMAL),
     *(Kind.DATE, Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.INTERVAL),
-    *(Kind.STRING, Kind.BINARY, Kind.UUID, Kind.JSON),
+    *(Kind.STRING, Kind.BINARY, Kind.UUID, Kind.JSON, Kind.JSONB),
 )
-# (oid, oid of its array, kind). The last four are jsonb, varchar, char and name.
+# (oid, oid of its array, kind). The last three are varchar, char and name.
 _ACCEPTED = (
     *((PG_TYPES[kind].oid, PG_TYPES[kind].array_oid, kind) for kind in _KINDS),
-    (JSONB.oid, JSONB.array_oid, Kind.JSON),
     (1043, 1015, Kind.STRING),
     (1042, 1014, Kind.STRING),
     (19, 1003, Kind.STRING),

@@ -11,9 +11,9 @@ from frazil.server.pgwire.parameters import parameter_value
 from frazil.server.pgwire.prepared import Columns, Prepared, check_same_types
 from frazil.server.pgwire.requests import Bind, violation
 from frazil.server.pgwire.rows import data_rows
-from frazil.server.render.arrays import slices
-from frazil.server.render.tags import command_tag
+from frazil.server.tags import command_tag
 from frazil.service.session import Session
+from frazil.sql.render.arrays import slices
 from frazil.sql.script import Statement
 from frazil.statements.outcome import Outcome
 

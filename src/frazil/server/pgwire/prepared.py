@@ -6,7 +6,8 @@ from frazil.errors import Error, State
 from frazil.server.pgwire.oids import TEXT, wire_type
 from frazil.server.pgwire.parameters import UNSPECIFIED, parameter_type
 from frazil.service.session import Session
-from frazil.sql.script import QUOTED, Statement, split
+from frazil.sql.script import Statement
+from frazil.sql.tokens import Lexeme
 from frazil.sql.types import Column
 
 Columns = tuple[Column, ...] | None
@@ -58,14 +59,13 @@ class PreparedStatements:
         self._limit = limit
         self._by_name: dict[str, Prepared] = {}
 
-    def add(self, name: str, text: str, oids: list[int]) -> None:
+    def add(self, name: str, statements: list[Statement], oids: list[int]) -> None:
         if not name:
             self.discard(name)
         elif name in self._by_name:
             raise Error(State.DUPLICATE_PREPARED_STATEMENT, f'prepared statement "{name}" already exists')
         elif len(self._by_name) - ("" in self._by_name) >= self._limit:
             raise Error(State.PROGRAM_LIMIT_EXCEEDED, f"a connection may hold {self._limit} prepared statements")
-        statements = split(text)
         if len(statements) > 1:
             raise Error(State.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
         count = statements[0].parameter_count if statements else 0
@@ -82,9 +82,9 @@ class PreparedStatements:
     def deallocate(self, statement: Statement) -> str:
         """Runs DEALLOCATE [PREPARE] {name | ALL} and returns its command tag."""
         target = statement.tokens[-1]
-        if statement.words[:-1] not in (["DEALLOCATE"], ["DEALLOCATE", "PREPARE"]):
+        if [token.word for token in statement.tokens[:-1]] not in (["DEALLOCATE"], ["DEALLOCATE", "PREPARE"]):
             raise Error(State.SYNTAX_ERROR, "expected DEALLOCATE name or DEALLOCATE ALL")
-        is_quoted = target.token_type in QUOTED
+        is_quoted = target.kind is not Lexeme.WORD
         name = target.text if is_quoted else target.text.lower()
         if name == "all" and not is_quoted:
             self._by_name = {key: prepared for key, prepared in self._by_name.items() if not key}

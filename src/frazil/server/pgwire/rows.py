@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from frazil.server.pgwire.binary import column_binary, length_words, records
-from frazil.server.render.arrays import BYTES, concat, contents, elements, keep_nulls, numbers, sizes
-from frazil.server.render.temporal import INFINITE_TIMESTAMP
-from frazil.server.render.text import array_element, column_text
+from frazil.sql.render.arrays import BYTES, concat, contents, elements, keep_nulls, numbers, sizes
+from frazil.sql.render.temporal import INFINITE_TIMESTAMP
+from frazil.sql.render.text import array_element, column_text
 from frazil.sql.types import Column, Kind, Type, kind_of
 
 

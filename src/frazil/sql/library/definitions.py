@@ -8,7 +8,7 @@
     @builds("date_trunc(text, timestamp) -> timestamp")   Python that writes the expression, and may choose its type
     def date_trunc(call: Call, unit: Expr, source: Expr) -> Expr: ...
 
-An operator is a function named by its symbol: `||(text, text) -> text`. A cast is `cast(text) -> date`, where the result
+An operator is a function named by its symbol: `||(text, text) -> text`. A cast is `cast(text) -> date`, whose result
 may be `anyarray`, `struct` or `map` too; a quoted literal takes a type by the cast from text. A function that returns
 `setof T` gives an array of T. Several signatures, one to a line, may share a definition.
 """
@@ -68,7 +68,7 @@ class Lambda:
     """An argument for a parameter of type `lambda`."""
 
     arity: int
-    # Given the types of its parameters: DuckDB's `lambda x: ...` with the body's type, which is cast if one is asked for.
+    # Given the types of its parameters: DuckDB's `lambda x: ...`, typed as its body, which is cast if that is asked.
     bind: Callable[[Sequence[Type], Type | None], Expr]
 
 
@@ -157,7 +157,11 @@ class Library:
                     return call.python(function, *values, *[call.zone] * zoned, strict=strict)
 
                 def either(*values: Expr) -> Expr:
-                    return apply("coalesce", call.result, sql(fast, call.result, *values), slow(*values))
+                    rest = slow(*values)
+                    if strict:  # NULLs need not go to Python
+                        given = " AND ".join(f"{value.sql} IS NOT NULL" for value in values)
+                        rest = replace(rest, sql=f"CASE WHEN {given} THEN {rest.sql} END")
+                    return apply("coalesce", call.result, call.sql(fast, *values), rest)
 
                 is_constant = all(isinstance(argument, Constant) for argument in arguments)
                 return once(arguments, either) if fast and not is_constant else slow(*arguments)

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, lru_cache
 
 from frazil.errors import Error, State
-from frazil.sql.bound import Constant, Expr, Trait, apply, constant, each, field_of, once, sql, traits_of
+from frazil.sql.bound import Constant, Expr, Trait, apply, constant, each, field_of, number, once, sql, traits_of
 from frazil.sql.coercion import Coercions, as_decimal, resolved
 from frazil.sql.environment import Environment
 from frazil.sql.library.definitions import Call, Definition, Lambda, Library, Modifiers, Role
 from frazil.sql.library.signatures import Wanted, best_matches, element_type, parse_signature
 from frazil.sql.names import quote_name
 from frazil.sql.types import (
+    BOOLEAN,
+    DOUBLE,
     INTEGERS,
     NUMERIC,
+    STRING,
     UNKNOWN,
     Kind,
     ListType,
@@ -25,20 +29,27 @@ from frazil.sql.types import (
     list_of,
     shape_of,
     struct_of,
+    walk,
 )
 
+COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 _NO_MODIFIERS = Modifiers()
+_WITH_OWN_COMPARISONS = frozenset({Kind.JSONB, Kind.VARIANT, Kind.GEOMETRY, Kind.GEOGRAPHY})
 _CONTAINERS = {ListType: "anyarray", StructType: "struct", MapType: "map"}
 
 
 @dataclass(frozen=True, slots=True)
 class Resolver:
+    dialect: str
     library: Library
     coercions: Coercions
     environment: Environment
 
     def roles(self, name: str) -> set[Role]:
         return {definition.role for definition in self.library.definitions.get(name, ())}
+
+    def returns_sets(self, name: str) -> bool:
+        return any("-> setof " in definition.signature for definition in self.library.definitions.get(name, ()))
 
     def call(
         self,
@@ -51,9 +62,16 @@ class Resolver:
         """A set comes back as an array, with the trait SET."""
         given = tuple(argument.type if isinstance(argument, Expr) else UNKNOWN for argument in arguments)
         names = tuple(names) or (None,) * len(given)
+        if name in COMPARISONS and len(given) == 2 and not self._has_own_comparison(name, given):
+            return self._comparison(name, [value for value in arguments if isinstance(value, Expr)])
         definition, places = _choose(self.library, self.coercions, name, given, names, tuple(roles))
         signature = parse_signature(definition.signature)
         element = element_type([signature.parameters[place].type for place in places], given, self.coercions) or UNKNOWN
+        if kind_of(element) is Kind.DECIMAL and UNKNOWN in given:
+            # A quoted number keeps its own digits.
+            wanted = zip(arguments, (signature.parameters[place].type for place in places), strict=True)
+            shared = [value for value, want in wanted if want == "anyelement" and isinstance(value, Expr)]
+            element = self.common_of([Expr("", element), *shared], name)
         passed: list[Expr | Lambda] = []
         for place, parameter in enumerate(signature.parameters):
             values = [value for value, own in zip(arguments, places, strict=True) if own == place]
@@ -80,10 +98,46 @@ class Resolver:
 
     def unify(self, values: Sequence[Expr], what: str) -> list[Expr]:
         """All as one type. `what` names the construct, for the error."""
-        common = resolved(self.common([value.type for value in values], what))
-        if kind_of(common) is Kind.DECIMAL and any(value.type == UNKNOWN for value in values):
-            return self.unify([self.cast(v, NUMERIC) if v.type == UNKNOWN else v for v in values], what)
+        common = self.common_of(values, what)
         return [self.cast(value, common) for value in values]
+
+    def common_of(self, values: Sequence[Expr], what: str) -> Type:
+        common = resolved(self.common([value.type for value in values], what))
+        if kind_of(common) is not Kind.DECIMAL:
+            return common
+        # A constant needs room for its own digits, no more and no less.
+        return self.common([(self.cast(v, NUMERIC) if isinstance(v, Constant) else v).type for v in values], what)
+
+    def comparable(self, values: Sequence[Expr], symbol: str = "=", is_list: bool = False) -> list[Expr]:
+        """As the one type in which they are compared."""
+        types = [value.type for value in values]
+        if (common := self.coercions.common(types)) is None or kind_of(common) is Kind.JSON:
+            raise unresolved(symbol, types[:2])
+        if kind_of(common) is Kind.FLOAT and not set(types) <= {common, UNKNOWN} and not (is_list and values[2:]):
+            return [self.cast(value, DOUBLE) for value in values]
+        if kind_of(common) in INTEGERS and UNKNOWN not in types:
+            return list(values)  # DuckDB widens them itself, and better
+        alike = self.unify(values, symbol)
+        return [self.cast(value, STRING) for value in alike] if kind_of(common) is Kind.CHAR else alike
+
+    def require_order(self, values: Sequence[Expr]) -> None:
+        for value in values:
+            if Kind.JSON in (kind_of(value.type), *(kind_of(field.type) for field in walk(value.type))):
+                message = "could not identify an equality or ordering operator for type json"
+                raise Error(State.UNDEFINED_FUNCTION, message, "Cast it to jsonb or to text.")
+
+    def _has_own_comparison(self, symbol: str, given: tuple[Type, ...]) -> bool:
+        if _WITH_OWN_COMPARISONS.isdisjoint(map(kind_of, given)):
+            return False
+        try:
+            _choose(self.library, self.coercions, symbol, given, (None, None), (Role.SCALAR,))
+        except Error:
+            return False
+        return True
+
+    def _comparison(self, symbol: str, values: Sequence[Expr]) -> Expr:
+        left, right = operands = self.comparable(values, symbol)
+        return Expr(f"({left.sql} {symbol} {right.sql})", BOOLEAN, traits_of(operands), symbol, (left, right))
 
     def common(self, types: Sequence[Type], what: str) -> Type:
         if (common := self.coercions.common(types)) is None:
@@ -95,6 +149,8 @@ class Resolver:
         """The type NUMERIC itself, as opposed to an equal one, leaves an exact number with the digits that it has."""
         source = value.type
         if target is NUMERIC and isinstance(source, Primitive) and source.kind in (*INTEGERS, Kind.DECIMAL):
+            if isinstance(value, Constant) and value.value is not None:
+                return number(Decimal(value.value))
             target = as_decimal(source)
         if source == target or target == UNKNOWN:
             return value
@@ -120,7 +176,9 @@ class Resolver:
             # In PostgreSQL, int[] is also the type of an array of more dimensions.
             is_deeper = isinstance(source.element.type, ListType) and isinstance(target.element.type, Primitive)
             wanted = target if is_deeper else target.element.type
-            if isinstance(value, Constant) and value.value and not is_deeper:
+            if isinstance(value, Constant) and not value.value:
+                return constant(value.value, list_of(wanted))
+            if isinstance(value, Constant) and not is_deeper:
                 items = [self.cast(constant(item, source.element.type), wanted, lenient) for item in value.value]
                 return array_of(self.unify(items, "ARRAY"))
             return each(value, lambda item: self.cast(item, wanted, lenient))

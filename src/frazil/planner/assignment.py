@@ -1,0 +1,72 @@
+"""Converting a value for a table's column, without dropping any part of it."""
+
+from collections.abc import Sequence
+
+from frazil.errors import Error, State
+from frazil.sql.bound import NULL, Constant, Expr, apply, each, field_of, once, sql
+from frazil.sql.coercion import category
+from frazil.sql.library.resolver import Resolver, struct_value
+from frazil.sql.types import UNKNOWN, Kind, ListType, MapType, Primitive, StructType, Type, list_of, struct_of
+
+
+def assigned(resolver: Resolver, value: Expr, wanted: Type, column: str) -> Expr:
+    given = value.type
+    if given == wanted:
+        return value
+    if isinstance(given, StructType) and isinstance(wanted, StructType):
+        return _struct(resolver, value, given, wanted, column)
+    if isinstance(given, ListType) and isinstance(wanted, ListType):
+        if (
+            isinstance(value, Constant)
+            and isinstance(wanted.element.type, Primitive)
+            and isinstance(given.element.type, Primitive)
+        ):
+            return resolver.cast(value, wanted)
+        return each(value, lambda item: assigned(resolver, item, wanted.element.type, column))
+    if isinstance(given, MapType) and isinstance(wanted, MapType):
+        own, entries = (list_of(struct_of([("key", m.key.type), ("value", m.value.type)])) for m in (given, wanted))
+        return sql(
+            "map_from_entries($1)", wanted, assigned(resolver, apply("map_entries", own, value), entries, column)
+        )
+    is_literal = given == UNKNOWN or (isinstance(value, Constant) and given == Primitive(Kind.STRING))
+    if not is_literal and not _is_assignable(given, wanted):
+        message = f'column "{column}" is of type {wanted} but expression is of type {given}'
+        raise Error(State.DATATYPE_MISMATCH, message, "You will need to rewrite or cast the expression.")
+    result = resolver.cast(value, wanted)
+    return (
+        result if result.type == wanted or isinstance(wanted, Primitive) else assigned(resolver, result, wanted, column)
+    )
+
+
+def _is_assignable(given: Type, wanted: Type) -> bool:
+    if not isinstance(wanted, Primitive):
+        return False
+    return wanted.kind is Kind.STRING or (
+        isinstance(given, Primitive) and category(given.kind) is category(wanted.kind)
+    )
+
+
+def _struct(resolver: Resolver, value: Expr, given: StructType, wanted: StructType, column: str) -> Expr:
+    """Fields go by name; those of a ROW(...), which have none, by position."""
+    names = [field.name.lower() for field in given.fields]
+    known = [field.name.lower() for field in wanted.fields]
+    if names in ([f"{stem}{number}" for number in range(1, len(known) + 1)] for stem in ("f", "col")) and set(
+        names
+    ) != set(known):
+        names = known
+    for name in names:
+        if name not in known:
+            raise Error(State.DATATYPE_MISMATCH, f'column "{column}" has no field "{name}"')
+
+    def rebuilt(parts: Sequence[Expr]) -> Expr:
+        by_name = dict(zip(names, parts, strict=True))
+        fields = [
+            (f.name, assigned(resolver, by_name.get(f.name.lower(), NULL), f.type, column)) for f in wanted.fields
+        ]
+        return struct_value(fields)
+
+    def unless_null(whole: Expr) -> Expr:
+        made = rebuilt([field_of(whole, field.name, field.type) for field in given.fields])
+        return sql("CASE WHEN $1 IS NOT NULL THEN $2 END", wanted, whole, made, cast=False)
+
+    return rebuilt(value.operands) if value.name == "row" else once([value], unless_null)

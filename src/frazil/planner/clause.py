@@ -1,0 +1,106 @@
+"""What binding the expressions of one clause needs to know, and what each clause allows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from frazil.errors import Error, State
+from frazil.planner.columns import find_range
+from frazil.planner.context import BoundQuery, Context
+from frazil.planner.scope import Scope
+from frazil.sql import syntax
+from frazil.sql.bound import Expr, Trait, field_of
+from frazil.sql.coercion import resolved
+from frazil.sql.library.resolver import Resolver
+from frazil.sql.types import BOOLEAN, UNKNOWN, StructType, Type
+
+OF_A_SUBQUERY = Trait.SUBQUERY | Trait.COLUMN
+
+_FORBIDDEN = {
+    Trait.AGGREGATE: (State.GROUPING_ERROR, "aggregate functions"),
+    Trait.WINDOW: (State.WINDOWING_ERROR, "window functions"),
+    Trait.SET: (State.FEATURE_NOT_SUPPORTED, "set-returning functions"),
+}
+PER_ROW = Trait.AGGREGATE | Trait.WINDOW | Trait.SET  # what a condition on single rows can't have
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    context: Context
+    scope: Scope
+    aliases: Mapping[str, Expr] = field(default_factory=dict)  # select-list items, which a name falls back on
+    windows: Mapping[str, syntax.Window] = field(default_factory=dict)
+    names: dict[int, str] = field(default_factory=dict)  # filled in for `column_name`
+
+    @property
+    def resolver(self) -> Resolver:
+        return self.context.resolver
+
+    def bind(self, node: syntax.Expression) -> Expr:
+        try:
+            value = self.context.expression_binder(self, node)
+        except Error as error:
+            error.position = error.position or node.position
+            raise
+        self.context.pins.count_text(value.sql)
+        return value
+
+    def value(self, node: syntax.Expression, clause: str, forbidden: Trait, type_: Type | None = None) -> Expr:
+        """Of a known type, which is `type_` if one is given."""
+        bound = self.bind(node)
+        try:
+            forbid(bound, forbidden, clause)
+            if type_ and bound.type not in (type_, UNKNOWN) and (type_ == BOOLEAN or not self._converts(bound, type_)):
+                raise Error(
+                    State.DATATYPE_MISMATCH, f"argument of {clause} must be type {type_}, not type {bound.type}"
+                )
+            return self.resolver.cast(bound, type_ or resolved(bound.type))
+        except Error as error:
+            error.position = error.position or node.position
+            raise
+
+    def condition(self, node: syntax.Expression, clause: str, forbidden: Trait = Trait.SET) -> Expr:
+        return self.value(node, clause, forbidden, BOOLEAN)
+
+    def subquery(self, query: syntax.Query, columns: int | None = 1) -> BoundQuery:
+        bound = self.context.bind_query(query, self.scope)
+        if columns is not None and len(bound.outputs) != columns:
+            message = f"the subquery must return {columns} column{'s' * (columns > 1)}, not {len(bound.outputs)}"
+            raise Error(State.SYNTAX_ERROR, message, None, query.position)
+        return bound
+
+    def expanded(self, written: Sequence[syntax.Expression]) -> list[tuple[Expr, str | None]]:
+        """With the columns of each `t.*` in its place. Those have names, as do the ones that are labelled."""
+        values: list[tuple[Expr, str | None]] = []
+        for node in written:
+            if isinstance(node, syntax.Star):
+                values += self.starred(node)
+            elif isinstance(node, syntax.Labelled):
+                values.append((self.bind(node.value), node.name.text))
+            else:
+                values.append((self.bind(node), self.names.get(id(node))))
+        return values
+
+    def starred(self, star: syntax.Star) -> Sequence[tuple[Expr, str]]:
+        if star.of is None:
+            if not self.scope.variables:
+                raise Error(State.SYNTAX_ERROR, "SELECT * needs a table", None, star.position)
+            return [(variable.reference(), variable.name) for variable in self.scope.variables]
+        if isinstance(star.of, syntax.ColumnName):
+            if item := find_range(path := star.of.path, self.scope):
+                return [(variable.reference(item in self.scope.ranges), variable.name) for variable in item.variables]
+            if len(path) == 1 and not any(level.find(path[0]) for level in self.scope.levels()):
+                message = f'missing FROM-clause entry for table "{path[0].text}"'
+                raise Error(State.UNDEFINED_TABLE, message, None, path[0].position)
+        whole = self.bind(star.of)
+        if not isinstance(whole.type, StructType):
+            raise Error(State.WRONG_OBJECT_TYPE, f"type {whole.type} has no fields", None, star.position)
+        return [(field_of(whole, part.name, part.type), part.name) for part in whole.type.fields]
+
+    def _converts(self, value: Expr, type_: Type) -> bool:
+        return self.resolver.coercions.common((value.type, type_)) is not None
+
+
+def forbid(value: Expr, forbidden: Trait, clause: str) -> None:
+    for trait in value.traits & forbidden:
+        state, what = _FORBIDDEN[trait]
+        raise Error(state, f"{what} are not allowed in {clause}")

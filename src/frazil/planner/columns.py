@@ -1,0 +1,81 @@
+"""Resolves a dotted name to a column, the fields within it, or a whole row."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+
+from frazil.errors import Error, State
+from frazil.planner.scope import Range, Scope, Variable, find_variable
+from frazil.sql.bound import Expr, constant, field_of
+from frazil.sql.library.resolver import Resolver, struct_value
+from frazil.sql.names import Name, display_name
+from frazil.sql.types import Kind, MapType, Primitive, StructType, kind_of
+
+
+def bind_column(
+    resolver: Resolver, path: Sequence[Name], scope: Scope, aliases: Mapping[str, Expr]
+) -> tuple[Expr, str]:
+    """The value, and its name. `aliases` are select-list items, which a name falls back on."""
+    for level in scope.levels():
+        variable, fields = _resolve(path, level)
+        if variable:
+            found: tuple[Expr, str] = variable.reference(local=level is scope), variable.name
+            for field in fields:
+                found = bind_field(resolver, found[0], field)
+            return found
+        if len(path) == 1 and level is scope and (named := path[0].matches(aliases)):
+            return aliases[named[0]], named[0]
+    if item := find_range(path, scope):
+        return whole_row(item), path[-1].text
+    if len(path) > 1:
+        message = f'missing FROM-clause entry for table "{path[-2].text}"'
+        raise Error(State.UNDEFINED_TABLE, message, None, path[0].position)
+    raise _no_column(path, scope.variables)
+
+
+def find_range(path: Sequence[Name], scope: Scope) -> Range | None:
+    return next(filter(None, (level.find_range(path) for level in scope.levels())), None)
+
+
+def whole_row(item: Range) -> Expr:
+    columns = [variable.reference(local=False) for variable in item.variables]
+    if item.is_scalar:
+        return columns[0]
+    row = struct_value([(variable.name, column) for variable, column in zip(item.variables, columns, strict=True)])
+    if not item.is_null_extended:
+        return row
+    # A row that an outer join did not match is NULL; one that has only NULLs can't be told from it.
+    found = " OR ".join(f"{column.sql} IS NOT NULL" for column in columns)
+    return Expr(f"CASE WHEN {found} THEN {row.sql} END", row.type, row.traits, row.name, row.operands)
+
+
+def bind_field(resolver: Resolver, whole: Expr, name: Name) -> tuple[Expr, str]:
+    if isinstance(whole.type, MapType) or kind_of(whole.type) is Kind.VARIANT:
+        return resolver.call("subscript", [whole, constant(name.text)]), name.text
+    if not isinstance(whole.type, StructType):
+        message = f"column notation .{name.text} applied to type {whole.type}, which has no fields"
+        raise Error(State.WRONG_OBJECT_TYPE, message, None, name.position)
+    types = {field.name: field.type for field in whole.type.fields}
+    if not (found := name.matches(types)):
+        raise Error(State.UNDEFINED_COLUMN, f'there is no field "{name.text}" in {whole.type}', None, name.position)
+    return field_of(whole, found[0], types[found[0]]), found[0]
+
+
+def _resolve(path: Sequence[Name], level: Scope) -> tuple[Variable | None, Sequence[Name]]:
+    """The column that a dotted name starts with, and the fields that follow it."""
+    for length in reversed(range(1, len(path))):
+        if item := level.find_range(path[:length]):
+            if variable := find_variable(path[length], item.variables) or find_variable(path[length], item.hidden):
+                return variable, path[length + 1 :]
+            if not level.find(path[0]):
+                raise _no_column(path, item.variables)
+    variable = level.find(path[0])
+    has_no_fields = variable and isinstance(variable.type, Primitive) and variable.type.kind is not Kind.VARIANT
+    return None if path[1:] and has_no_fields else variable, path[1:]
+
+
+def _no_column(path: Sequence[Name], variables: Sequence[Variable]) -> Error:
+    names = {variable.name.lower(): variable.name for variable in variables}
+    close = get_close_matches(path[-1].text.lower(), names, n=1)
+    hint = f"Perhaps you meant {display_name(names[close[0]])}." if close else None
+    name = ".".join(part.text for part in path)
+    return Error(State.UNDEFINED_COLUMN, f'column "{name}" does not exist', hint, path[0].position)

@@ -1,0 +1,69 @@
+"""Binds GROUP BY."""
+
+import math
+from collections.abc import Sequence
+from itertools import chain, combinations, product
+
+from frazil.errors import Error, State
+from frazil.planner.clause import Clause, forbid
+from frazil.planner.ordering import Item, key_sql, ordinal_of
+from frazil.sql import syntax
+from frazil.sql.bound import Trait
+
+MAX_GROUPING_SETS = 4096
+_NOT_IN_A_KEY = Trait.AGGREGATE | Trait.WINDOW
+
+_Set = tuple[str, ...]
+
+
+def bind_grouping(clause: Clause, select: syntax.Select, items: Sequence[Item]) -> tuple[str, bool]:
+    """The clause's SQL, and whether it has grouping sets."""
+    if select.group_all:
+        plain = [number for number, item in enumerate(items, 1) if not item.value.traits & _NOT_IN_A_KEY]
+        keys = [str(number) for number in plain if items[number - 1].value.traits]
+        return f" GROUP BY {', '.join(keys) or '()'}", False
+    if not select.group:
+        return "", False
+    parts = [_sets(clause, key, items) for key in select.group]
+    _limit(math.prod(map(len, parts)))
+    sets = [tuple(dict.fromkeys(chain(*choice))) for choice in product(*parts)]
+    if select.group_distinct:
+        sets = list({frozenset(keys): keys for keys in sets}.values())
+    if len(sets) == 1:
+        return f" GROUP BY {', '.join(sets[0]) or '()'}", False
+    return " GROUP BY GROUPING SETS (" + ", ".join(f"({', '.join(keys)})" for keys in sets) + ")", True
+
+
+def _sets(clause: Clause, key: syntax.Expression, items: Sequence[Item]) -> list[_Set]:
+    if not isinstance(key, syntax.Grouping):
+        return [(_key(clause, key, items),)]
+    parts = [_sets(clause, part, items) for part in key.parts]
+    if key.kind == "GROUPING SETS":
+        _limit(sum(map(len, parts)))
+        return list(chain(*parts))
+    if any(len(part) > 1 for part in parts):
+        raise Error(State.SYNTAX_ERROR, "only GROUPING SETS can hold ROLLUP or CUBE", None, key.position)
+    units = [part[0] for part in parts]
+    _limit(2 ** len(units) if key.kind == "CUBE" else len(units))
+    if key.kind == "CUBE":
+        return [tuple(chain(*chosen)) for size in range(len(units), -1, -1) for chosen in combinations(units, size)]
+    return [tuple(chain(*units[:size])) for size in range(len(units), -1 if key.kind else len(units) - 1, -1)]
+
+
+def _key(clause: Clause, key: syntax.Expression, items: Sequence[Item]) -> str:
+    """A bare name is a column before it is a select-list item."""
+    is_column = isinstance(key, syntax.ColumnName) and clause.scope.find(key.path[0])
+    ordinal = None if is_column else ordinal_of(key, items, "GROUP BY")
+    value = items[ordinal - 1].value if ordinal else clause.bind(key)
+    try:
+        forbid(value, _NOT_IN_A_KEY, "GROUP BY")
+        clause.resolver.require_order([value])
+    except Error as error:
+        error.position = key.position
+        raise
+    return key_sql(value, items)
+
+
+def _limit(sets: int) -> None:
+    if sets > MAX_GROUPING_SETS:
+        raise Error(State.STATEMENT_TOO_COMPLEX, f"there are more than {MAX_GROUPING_SETS} grouping sets")

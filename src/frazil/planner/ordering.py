@@ -1,0 +1,137 @@
+"""Finishes a query with its DISTINCT, ORDER BY and LIMIT."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from frazil.errors import Error, State, unsupported
+from frazil.planner.clause import PER_ROW, Clause
+from frazil.planner.context import BoundQuery, Context, read_from, select_list
+from frazil.planner.scope import Aliases, Output, Scope, origins_of
+from frazil.sql import syntax
+from frazil.sql.bound import Constant, Expr, Trait
+from frazil.sql.coercion import resolved
+from frazil.sql.library.definitions import SortKey
+from frazil.sql.types import LONG, UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A SELECT that lacks only its last clauses."""
+
+    clause: Clause
+    items: Sequence[Item]
+    source: str  # all from FROM to QUALIFY
+    distinct: bool = False
+    distinct_on: Sequence[syntax.Expression] = ()
+    passes_filters: bool = True
+    only_names: bool = False  # it can be ordered by its items alone
+
+
+def finish(context: Context, query: syntax.Query, rows: Rows, outer: Scope) -> BoundQuery:
+    items, order = rows.items, _order(query, rows)
+    limit, offset = _count(context, query.limit, "LIMIT", outer), _count(context, query.offset, "OFFSET", outer)
+    # A filter applied before a limit would let other rows through.
+    passes = rows.passes_filters and not (limit or offset or any(key.value.traits & Trait.WINDOW for key in order))
+    aliases, values = Aliases(), [context.resolver.cast(item.value, resolved(item.value.type)) for item in items]
+    outputs = [
+        Output(item.name, aliases.fresh(item.name), value.type, origins_of(value) if passes else (), _literal(item))
+        for item, value in zip(items, values, strict=True)
+    ]
+    select = f"SELECT {_distinct(rows, order)}{select_list(values, outputs)}"
+    if query.with_ties and limit:
+        keys = [Output("", aliases.fresh("key"), key.value.type) for key in order]
+        select += f", {select_list([key.value for key in order], keys)}" if keys else ""
+        source, columns = read_from(context, BoundQuery(select + rows.source, [*outputs, *keys]))
+        order = [replace(key, value=column) for key, column in zip(order, columns[len(outputs) :], strict=True)]
+        ranking = f"rank() OVER ({_order_by(order, ())}) - {offset.sql if offset else 0}"
+        select = f"SELECT {select_list(columns[: len(outputs)], outputs)} FROM {source}"
+        select += f" QUALIFY {ranking} <= {limit.sql} AND {limit.sql} > 0{_order_by(order, ())}"
+    else:
+        select += rows.source + _order_by(order, items) + (f" LIMIT {limit.sql}" if limit else "")
+    return BoundQuery(select + (f" OFFSET {offset.sql}" if offset else ""), outputs)
+
+
+def ordinal_of(key: syntax.Expression, items: Sequence[Item], clause: str) -> int | None:
+    """The position, from 1, of the item that a key stands for by number or by name."""
+    if isinstance(key, syntax.Value):
+        if type(key.value) is not int:
+            raise Error(State.SYNTAX_ERROR, f"non-integer constant in {clause}", None, key.position)
+        if not 0 < key.value <= len(items):
+            message = f"{clause} position {key.value} is not in select list"
+            raise Error(State.INVALID_COLUMN_REFERENCE, message, None, key.position)
+        return key.value
+    if not isinstance(key, syntax.ColumnName) or len(key.path) > 1:
+        return None
+    wanted = key.path[0].matches(item.name for item in items)
+    found = [index for index, item in enumerate(items) if item.name in wanted]
+    if len({items[index].value.sql for index in found}) > 1:
+        raise Error(State.AMBIGUOUS_COLUMN, f'{clause} "{key.path[0].text}" is ambiguous', None, key.position)
+    return found[0] + 1 if found else None
+
+
+def key_sql(value: Expr, items: Sequence[Item]) -> str:
+    """An item goes by its number, so that it is computed once. DuckDB would take a bare number for one."""
+    ordinal = next((number for number, item in enumerate(items, 1) if item.value.sql == value.sql), None)
+    return str(ordinal) if ordinal else f"coalesce({value.sql}, NULL)" if isinstance(value, Constant) else value.sql
+
+
+def _literal(item: Item) -> Constant | None:
+    return item.value if isinstance(item.value, Constant) and item.value.type == UNKNOWN else None
+
+
+def _key(rows: Rows, key: syntax.Expression, clause: str) -> Expr:
+    """A bare name is a select-list item before it is a column."""
+    ordinal = ordinal_of(key, rows.items, clause)
+    value = rows.items[ordinal - 1].value if ordinal else rows.clause.bind(key)
+    if rows.only_names and not ordinal:
+        raise unsupported("ordering this query by anything but its columns' names or numbers", None, key.position)
+    rows.clause.resolver.require_order([value])
+    return value
+
+
+def _order(query: syntax.Query, rows: Rows) -> list[SortKey]:
+    if query.order_all:
+        return [SortKey(item.value, query.order[0].descending, query.order[0].nulls_first) for item in rows.items]
+    return [SortKey(_key(rows, key.value, "ORDER BY"), key.descending, key.nulls_first) for key in query.order]
+
+
+def _order_by(order: Sequence[SortKey], items: Sequence[Item]) -> str:
+    keys = (replace(key, value=Expr(key_sql(key.value, items), key.value.type)).sql for key in order)
+    return f" ORDER BY {', '.join(keys)}" if order else ""
+
+
+def _distinct(rows: Rows, order: Sequence[SortKey]) -> str:
+    sorted_by = list(dict.fromkeys(key.value.sql for key in order))
+    if rows.distinct:
+        rows.clause.resolver.require_order([item.value for item in rows.items])
+        if not {item.value.sql for item in rows.items}.issuperset(sorted_by):
+            message = "for SELECT DISTINCT, ORDER BY expressions must appear in select list"
+            raise Error(State.INVALID_COLUMN_REFERENCE, message)
+        return "DISTINCT "
+    if not rows.distinct_on:
+        return ""
+    keys = {key.sql: key for key in (_key(rows, key, "DISTINCT ON") for key in rows.distinct_on)}
+    if not keys.keys() >= set(sorted_by[: len(keys)]):
+        message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"
+        raise Error(State.INVALID_COLUMN_REFERENCE, message, None, rows.distinct_on[0].position)
+    return f"DISTINCT ON ({', '.join(key_sql(key, rows.items) for key in keys.values())}) "
+
+
+def _count(context: Context, node: syntax.Expression | None, clause: str, outer: Scope) -> Expr | None:
+    if node is None:
+        return None
+    count = Clause(context, Scope(parent=outer)).value(node, clause, PER_ROW, LONG)
+    if not isinstance(count, Constant):
+        return count
+    if count.value is not None and count.value < 0:
+        is_limit = clause == "LIMIT"
+        state = State.INVALID_ROW_COUNT_IN_LIMIT_CLAUSE if is_limit else State.INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE
+        raise Error(state, f"{clause} must not be negative", None, node.position)
+    # DuckDB takes no more than this.
+    return None if count.value is None else Expr(str(min(count.value, 2**62 - 1)), LONG)

@@ -1,0 +1,186 @@
+"""Binds the tests that have syntax of their own: IS, BETWEEN, IN, ANY, ALL and the comparison of rows."""
+
+from collections.abc import Sequence
+
+from frazil.errors import Error, State
+from frazil.planner.clause import OF_A_SUBQUERY, Clause
+from frazil.planner.context import BoundQuery, converted, read_from
+from frazil.sql import syntax
+from frazil.sql.bound import Constant, Expr, Trait, constant, each, field_of, listed, once, sql, traits_of
+from frazil.sql.coercion import resolved
+from frazil.sql.library.logic import connected, negation, test
+from frazil.sql.library.resolver import COMPARISONS, Resolver, struct_value
+from frazil.sql.types import BOOLEAN, NUMERIC, UNKNOWN, Kind, ListType, StructType, kind_of, list_of
+
+_MOST_UNROLLED = 100
+
+
+def is_test(clause: Clause, node: syntax.IsTest) -> Expr:
+    template = f"$1 IS {'NOT ' * node.negated}{node.what.replace('UNKNOWN', 'NULL')}"
+    name = template.removeprefix("$1 ").lower()
+    if node.what != "NULL":
+        return test(name, template, clause.condition(node.operand, f"IS {node.what}"))
+    value = clause.bind(node.operand)
+    # A row is NULL if all its fields are, and NOT NULL if none is. A struct column is tested as a whole.
+    return connected(
+        "AND", [test(name, template, part) for part in (value.operands if value.name == "row" else [value])]
+    )
+
+
+def distinct(clause: Clause, node: syntax.Distinct) -> Expr:
+    pairs = _pairs(*(_fields(clause, side) for side in (node.left, node.right)))
+    tests = [test("is distinct from", "$1 IS DISTINCT FROM $2", *clause.resolver.comparable(pair)) for pair in pairs]
+    return connected("OR", tests)
+
+
+def between(clause: Clause, node: syntax.Between) -> Expr:
+    value, *bounds = (_fields(clause, part) for part in (node.operand, node.low, node.high))
+
+    def within(low: Sequence[Expr], high: Sequence[Expr]) -> Expr:
+        return connected(
+            "AND", [_compared(clause.resolver, ">=", value, low), _compared(clause.resolver, "<=", value, high)]
+        )
+
+    return connected("OR", [within(*bounds), within(*bounds[::-1])]) if node.symmetric else within(*bounds)
+
+
+def row_comparison(clause: Clause, node: syntax.Operator) -> Expr | None:
+    """None unless it is one. Within a struct DuckDB takes NULL for a value, so rows are compared field by field."""
+    if node.symbol not in COMPARISONS or not isinstance(node.operands[0], syntax.Row):
+        return None
+    left, other = _fields(clause, node.operands[0]), node.operands[1]
+    if isinstance(other, syntax.Row):
+        return _compared(clause.resolver, node.symbol, left, _fields(clause, other))
+    if not isinstance(other, syntax.Subquery) or other.kind != "scalar":
+        return None
+    source, row = _as_row(clause, clause.subquery(other.query, len(left)))
+    only_row = Expr(f"(SELECT {row.sql} FROM {source})", row.type, OF_A_SUBQUERY)
+    return once([only_row, *left], lambda right, *own: _compared(clause.resolver, node.symbol, own, _parts(right)))
+
+
+def in_list(clause: Clause, node: syntax.InList) -> Expr:
+    left = _fields(clause, node.operand)
+    rows = [_fields(clause, value) for value in node.values]
+    if len(left) == 1 and all(len(row) == 1 for row in rows):
+        return _among(clause.resolver, left[0], [row[0] for row in rows])
+    return connected("OR", [_compared(clause.resolver, "=", left, row) for row in rows])
+
+
+def quantified(clause: Clause, node: syntax.Quantified) -> Expr:
+    if not isinstance(node.source, syntax.Query):
+        return _of_array(clause.resolver, node, clause.bind(node.operand), clause.bind(node.source))
+    left = _fields(clause, node.operand)
+    query = clause.subquery(node.source, len(left))
+    if node.symbol in COMPARISONS and len(left) == 1:
+        return _of_column(clause, node, left[0], query)
+    source, columns = read_from(clause.context, query)
+    if len(left) == 1:
+        values = Expr(f"ARRAY({query.sql})", list_of(query.outputs[0].type), OF_A_SUBQUERY)
+        return _of_array(clause.resolver, node, left[0], values)
+    if node.symbol == ("<>" if node.every else "="):
+        pairs = [clause.resolver.comparable(pair) for pair in _pairs(left, columns)]
+        own, others = listed(pair[0] for pair in pairs), listed(pair[1] for pair in pairs)
+        found = Expr(f"(({own}) IN (SELECT {others} FROM {source}))", BOOLEAN, traits_of(left) | OF_A_SUBQUERY)
+        return negation(found) if node.every else found
+    each_row = _compared(clause.resolver, node.symbol, left, columns)
+    results = Expr(f"ARRAY(SELECT {each_row.sql} FROM {source})", list_of(BOOLEAN), each_row.traits | OF_A_SUBQUERY)
+    return _reduced(results, node.every)
+
+
+def _fields(clause: Clause, node: syntax.Expression) -> list[Expr]:
+    return [value for value, _ in clause.expanded(node.fields)] if isinstance(node, syntax.Row) else [clause.bind(node)]
+
+
+def _parts(row: Expr) -> list[Expr]:
+    assert isinstance(row.type, StructType)
+    return [field_of(row, part.name, part.type) for part in row.type.fields]
+
+
+def _as_row(clause: Clause, query: BoundQuery) -> tuple[str, Expr]:
+    source, columns = read_from(clause.context, query)
+    known = (clause.resolver.cast(column, resolved(column.type)) for column in columns)
+    return source, struct_value([(f"f{number}", column) for number, column in enumerate(known, 1)])
+
+
+def _pairs(left: Sequence[Expr], right: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
+    if len(left) != len(right):
+        left, right = (
+            _parts(row[0]) if len(row) == 1 and isinstance(row[0].type, StructType) else row for row in (left, right)
+        )
+    if len(left) != len(right) or not left:
+        raise Error(State.SYNTAX_ERROR, "unequal number of entries in row expressions")
+    return list(zip(left, right, strict=True))
+
+
+def _compared(resolver: Resolver, symbol: str, left: Sequence[Expr], right: Sequence[Expr]) -> Expr:
+    *leading, last = pairs = _pairs(left, right)
+    if symbol in ("=", "<>") or not leading:
+        return connected("OR" if symbol == "<>" else "AND", [resolver.call(symbol, pair) for pair in pairs])
+    # The first pair that is not equal decides, and a NULL before that leaves it unknown.
+    branches = (f"WHEN {resolver.call('=', p).sql} IS NOT TRUE THEN {resolver.call(symbol[0], p).sql}" for p in leading)
+    return Expr(
+        f"CASE {' '.join(branches)} ELSE {resolver.call(symbol, last).sql} END", BOOLEAN, traits_of((*left, *right))
+    )
+
+
+def _among(resolver: Resolver, value: Expr, others: Sequence[Expr]) -> Expr:
+    if kind_of(value.type) is Kind.VARIANT or resolver.coercions.common(part.type for part in (value, *others)) is None:
+        return connected("OR", [resolver.call("=", (value, other)) for other in others])
+    operands = resolver.comparable([value, *others], "=", is_list=True)
+    return Expr(f"({operands[0].sql} IN ({listed(operands[1:])}))", BOOLEAN, traits_of(operands), "in", tuple(operands))
+
+
+def _of_column(clause: Clause, node: syntax.Quantified, value: Expr, query: BoundQuery) -> Expr:
+    operands: list[Expr] = []
+
+    def comparable(_: int, column: Expr) -> Expr:
+        operands.extend(clause.resolver.comparable([value, column], node.symbol))
+        return operands[1]
+
+    query = converted(clause.context, query, comparable)
+    operator = {("=", False): "IN", ("<>", True): "NOT IN"}.get((node.symbol, node.every))
+    operator = operator or f"{node.symbol} {'ALL' if node.every else 'ANY'}"
+    return Expr(f"({operands[0].sql} {operator} ({query.sql}))", BOOLEAN, value.traits | OF_A_SUBQUERY)
+
+
+def _of_array(resolver: Resolver, node: syntax.Quantified, value: Expr, array: Expr) -> Expr:
+    if array.type == UNKNOWN:
+        array = resolver.cast(array, list_of(NUMERIC if kind_of(value.type) is Kind.DECIMAL else resolved(value.type)))
+    if not isinstance(array.type, ListType):
+        raise Error(State.WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires array on right side")
+    while (
+        isinstance(array.type, ListType)
+        and isinstance(inner := array.type.element.type, ListType)
+        and inner != value.type
+    ):
+        array = sql("flatten($1)", inner, array)
+    assert isinstance(array.type, ListType)
+    items: Sequence[Expr] = array.operands if array.name == "array" else ()
+    if isinstance(array, Constant) and array.value:
+        items = [constant(item, array.type.element.type) for item in array.value]
+    if items and node.symbol == ("<>" if node.every else "="):
+        found = _among(resolver, value, items)
+        return negation(found) if node.every else found
+    if 0 < len(items) <= _MOST_UNROLLED and not value.traits & (Trait.VOLATILE | Trait.SUBQUERY):
+        return connected(
+            "AND" if node.every else "OR", [_boolean(resolver, node.symbol, value, item) for item in items]
+        )
+    if array.type.element.type == UNKNOWN:
+        array = resolver.cast(array, list_of(resolved(value.type)))
+    results = once(
+        [value, array], lambda own, others: each(others, lambda other: _boolean(resolver, node.symbol, own, other))
+    )
+    return _reduced(results, node.every)
+
+
+def _boolean(resolver: Resolver, symbol: str, left: Expr, right: Expr) -> Expr:
+    if (result := resolver.call(symbol, (left, right))).type != BOOLEAN:
+        raise Error(State.WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires operator to yield boolean")
+    return result
+
+
+def _reduced(results: Expr, every: bool) -> Expr:
+    template = (
+        f"CASE WHEN list_contains($1, {not every}) THEN {not every} WHEN list_count($1) = len($1) THEN {every} END"
+    )
+    return sql(template, BOOLEAN, results, cast=False)

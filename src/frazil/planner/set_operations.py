@@ -1,0 +1,56 @@
+"""Binds UNION, INTERSECT and EXCEPT."""
+
+from collections.abc import Sequence
+
+from frazil.errors import Error, State
+from frazil.planner.context import BoundQuery, Context, converted
+from frazil.planner.scope import Output, Scope
+from frazil.sql import syntax
+from frazil.sql.bound import Expr
+from frazil.sql.types import Type
+
+
+def bind_set_operations(context: Context, node: syntax.SetOperations, outer: Scope) -> BoundQuery:
+    branches = [context.bind_query(node.first, outer)]
+    for step in node.steps:
+        branches.append(context.bind_query(step.operand, outer))
+        require_same_width(branches[0], branches[-1], step)
+    try:
+        types = common_types(context, branches, node.steps[0].operation)
+        branches = [as_types(context, branch, types) for branch in branches]
+        if not all(step.operation == "UNION" and step.keeps_duplicates for step in node.steps):
+            context.resolver.require_order([Expr("", type_) for type_ in types])
+    except Error as error:
+        error.position = error.position or node.steps[0].position
+        raise
+    # The steps of one chain are of equal precedence, for DuckDB too.
+    rest = (f" {operator(step)} ({branch.sql})" for step, branch in zip(node.steps, branches[1:], strict=True))
+    is_union = all(step.operation == "UNION" for step in node.steps)
+    outputs = [
+        Output(column[0].name, column[0].alias, type_, tuple(o for part in column for o in part.origins if is_union))
+        for type_, column in zip(types, zip(*(branch.outputs for branch in branches), strict=True), strict=True)
+    ]
+    return BoundQuery(f"({branches[0].sql}){''.join(rest)}", outputs)
+
+
+def operator(step: syntax.SetStep) -> str:
+    return step.operation + " ALL" * step.keeps_duplicates
+
+
+def require_same_width(first: BoundQuery, other: BoundQuery, step: syntax.SetStep) -> None:
+    if len(first.outputs) != len(other.outputs):
+        message = f"each {step.operation} query must have the same number of columns"
+        raise Error(State.SYNTAX_ERROR, message, None, step.position)
+
+
+def common_types(context: Context, branches: Sequence[BoundQuery], operation: str) -> list[Type]:
+    columns = zip(*(branch.outputs for branch in branches), strict=True)
+    return [
+        context.resolver.common_of([o.literal or Expr("", o.type) for o in column], operation) for column in columns
+    ]
+
+
+def as_types(context: Context, query: BoundQuery, types: Sequence[Type]) -> BoundQuery:
+    if [output.type for output in query.outputs] == types:
+        return query
+    return converted(context, query, lambda index, column: context.resolver.cast(column, types[index]))

@@ -1,0 +1,76 @@
+"""What can come with a table's name: a metadata table, a point in its history, a sample."""
+
+from typing import Any
+
+from frazil.catalog.catalog import Relation
+from frazil.catalog.records import TableRecord
+from frazil.catalog.tables import METADATA_TABLES
+from frazil.errors import Error, State
+from frazil.formats.snapshot import AsOf
+from frazil.planner.clause import PER_ROW, Clause
+from frazil.planner.context import Context
+from frazil.planner.scope import Scope
+from frazil.sql import syntax
+from frazil.sql.bound import Expr, Trait
+from frazil.sql.names import Name, QualifiedName
+from frazil.sql.types import DOUBLE, INTEGERS, LONG, STRING, TIMESTAMPTZ, Kind, Type, kind_of
+
+
+def find_relation(context: Context, name: QualifiedName) -> tuple[Relation, str | None]:
+    """And the metadata table, for `"t$files"` or `t.files`. A relation that really has such a name comes first."""
+    catalog, where = context.pins.catalog, (context.catalog_name, context.search_path)
+    try:
+        return catalog.require(name, *where), None
+    except Error as error:
+        table, dollar, part = name[-1].text.rpartition("$")
+        # The quotes are there for the dollar sign, so the table's name may still differ in case.
+        owner = (*name[:-1], Name(table, False, name[-1].position)) if dollar else name[:-1]
+        if part.lower() not in METADATA_TABLES or not 0 < len(owner) <= 3:
+            raise
+        relation = catalog.find(owner, *where)
+        if relation is None or not isinstance(relation.record, TableRecord):
+            raise error from None
+        return relation, part.lower()
+
+
+def point_in_history(context: Context, table: syntax.TableName) -> AsOf | None:
+    if table.timestamp:
+        moment = _bound(context, table.timestamp, "TIMESTAMP AS OF")
+        if kind_of(moment.type) in INTEGERS:  # seconds since 1970, as in Spark
+            return AsOf(timestamp=_value(context, moment, LONG, table.timestamp) * 10**6)
+        return AsOf(timestamp=_value(context, moment, TIMESTAMPTZ, table.timestamp))
+    if not table.version:
+        return None
+    version = _bound(context, table.version, "VERSION AS OF")
+    if kind_of(version.type) in INTEGERS:
+        return AsOf(version=_value(context, version, LONG, table.version))
+    if kind_of(version.type) not in (Kind.STRING, Kind.DECIMAL):
+        message = f"VERSION AS OF takes a number, a branch or a tag, not type {version.type}"
+        raise Error(State.DATATYPE_MISMATCH, message, None, table.version.position)
+    return AsOf(ref=_value(context, version, STRING, table.version))
+
+
+def sample_clause(context: Context, sample: syntax.Sample) -> str:
+    percent = _value(context, _bound(context, sample.percent, "TABLESAMPLE"), DOUBLE, sample.percent)
+    if not 0 <= percent <= 100:
+        message = "sample percentage must be between 0 and 100"
+        raise Error(State.INVALID_TABLESAMPLE_ARGUMENT, message, None, sample.percent.position)
+    seed = sample.seed and _value(context, _bound(context, sample.seed, "REPEATABLE"), DOUBLE, sample.seed)
+    return f"USING SAMPLE {percent:.15f} PERCENT (bernoulli{'' if seed is None else f', {hash(seed) % 2**31}'})"
+
+
+def _bound(context: Context, node: syntax.Expression, clause: str) -> Expr:
+    value = Clause(context, Scope()).value(node, clause, PER_ROW)
+    if value.traits & Trait.SUBQUERY:
+        raise Error(State.FEATURE_NOT_SUPPORTED, f"{clause} can't take a subquery", None, node.position)
+    return value
+
+
+def _value(context: Context, value: Expr, type_: Type, node: syntax.Expression) -> Any:
+    try:
+        if (found := context.pins.evaluate(context.resolver.cast(value, type_))) is None:
+            raise Error(State.NULL_VALUE_NOT_ALLOWED, "the value can't be NULL here")
+    except Error as error:
+        error.position = node.position
+        raise
+    return found

@@ -1,0 +1,49 @@
+"""Binds the query that a view stands for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from frazil.catalog.catalog import Relation
+from frazil.catalog.records import ViewRecord
+from frazil.errors import Error, State
+from frazil.planner.context import BoundQuery, Context
+from frazil.planner.scope import Output, Scope
+from frazil.sql.dialects import resolver_for
+from frazil.sql.parsing import queries
+from frazil.sql.parsing.reader import Reader
+from frazil.sql.script import split
+
+MAX_VIEW_DEPTH = 32
+
+
+def expand_view(context: Context, relation: Relation, view: ViewRecord, position: int | None) -> BoundQuery:
+    """A view keeps the dialect that it was made in."""
+    if relation.key in context.views:
+        raise Error(State.INVALID_OBJECT_DEFINITION, f'view "{relation.name}" refers to itself')
+    if len(context.views) >= MAX_VIEW_DEPTH:
+        raise Error(State.STATEMENT_TOO_COMPLEX, f"views are nested more than {MAX_VIEW_DEPTH} deep")
+    inner = replace(
+        context,
+        resolver=resolver_for(view.dialect, context.resolver.environment),
+        catalog_name=view.catalog,
+        search_path=view.search_path,
+        views=(*context.views, relation.key),
+    )
+    try:
+        query = inner.bind_query(queries.query(Reader(split(view.sql, view.dialect)[0])), Scope())
+        return BoundQuery(query.sql, _outputs(view, query.outputs))
+    except Error as error:
+        if error.position is None and not error.sqlstate.startswith("42"):
+            raise
+        raise Error(error.sqlstate, f'in view "{relation.name}": {error.message}', error.hint, position) from None
+
+
+def _outputs(view: ViewRecord, outputs: Sequence[Output]) -> list[Output]:
+    """A view keeps the columns that it was made with, even if a `*` in it now stands for more."""
+    unclaimed, found = list(outputs), []
+    for name, query_name in zip(view.columns, view.query_columns, strict=True):
+        index = next((index for index, output in enumerate(unclaimed) if output.name == query_name), None)
+        if index is None:
+            raise Error(State.UNDEFINED_COLUMN, f'column "{query_name}" no longer exists')
+        found.append(replace(unclaimed.pop(index), name=name))
+    return found

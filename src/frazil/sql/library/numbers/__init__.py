@@ -1,0 +1,1 @@
+"""Numbers: their casts, operators and functions."""

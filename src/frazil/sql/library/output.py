@@ -1,0 +1,97 @@
+"""Values as text, spelled as PostgreSQL spells them."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+import pyarrow as pa
+
+from frazil.sql.bound import Constant, Expr, constant, sql
+from frazil.sql.library.definitions import Call, builds, define
+from frazil.sql.library.resolver import Resolver
+from frazil.sql.render.text import literal_text
+from frazil.sql.types import (
+    JSON,
+    STRING,
+    Kind,
+    ListType,
+    MapType,
+    Primitive,
+    StructType,
+    Type,
+    list_of,
+    map_of,
+    struct_of,
+)
+from frazil.sql.values import in_zone
+
+_SHOWN_AS = {Kind.VARIANT: JSON, Kind.GEOMETRY: STRING, Kind.GEOGRAPHY: STRING, Kind.UNKNOWN: STRING}
+_RENDERED = (
+    "float4 float8 time timestamp timestamptz timestamp_ns timestamptz_ns interval bytea fixed anyarray struct map"
+)
+
+define("cast(date) -> text", "replace(CAST($1 AS VARCHAR), '(BC)', 'BC')")
+
+
+def presentable(resolver: Resolver, value: Expr) -> Expr:
+    """As a type that a result can have: at any depth, a variant is JSON and a shape is WKT."""
+    return resolver.cast(value, _shown(value.type))
+
+
+def _shown(type_: Type) -> Type:
+    match type_:
+        case StructType(fields):
+            return struct_of((field.name, _shown(field.type)) for field in fields)
+        case ListType(element):
+            return list_of(_shown(element.type))
+        case MapType(key, value):
+            return map_of(_shown(key.type), _shown(value.type))
+    return _SHOWN_AS.get(type_.kind, type_)
+
+
+@builds(
+    "\n".join(f"cast({name}) -> text" for name in ("bool", "int2", "int4", "int8", "numeric", "uuid", "json", "jsonb"))
+)
+def plain_text(call: Call, value: Expr) -> Expr:
+    if isinstance(value, Constant):
+        known = value.value
+        return constant(
+            known
+            if known is None or isinstance(known, str)
+            else format(known, "f")
+            if isinstance(known, Decimal)
+            else str(known).lower()
+        )
+    if isinstance(type_ := value.type, Primitive) and type_.kind is Kind.DECIMAL and type_.precision == type_.scale:
+        # DuckDB would leave out the zero before the point.
+        return call.sql(r"regexp_replace(CAST($1 AS VARCHAR), '^(-?)\.', '\10.')", value)
+    return call.sql("$1", value)
+
+
+@builds("\n".join(f"cast({name}) -> text" for name in _RENDERED.split()))
+def rendered_text(call: Call, value: Expr) -> Expr:
+    return call.python(as_text, presentable(call.resolver, value), call.zone, vectorized=True)
+
+
+def as_text(types: Sequence[Type], values: pa.Array, zones: pa.Array) -> pa.Array:
+    return literal_text(in_zone(values, types[0], zones[0].as_py()), types[0]).cast(pa.string())
+
+
+@builds("cast(bpchar) -> text")
+def unpadded(call: Call, value: Expr) -> Expr:
+    if isinstance(value, Constant):
+        return constant(value.value and value.value.rstrip(" "))
+    return call.sql("rtrim($1, ' ')", value)
+
+
+@builds(
+    "\n".join(
+        f"cast({name}) -> bpchar" for name in ("text", "bpchar", "bool", "int2", "int4", "int8", "numeric", "date")
+    )
+)
+def padded(call: Call, value: Expr) -> Expr:
+    assert isinstance(call.result, Primitive)
+    text = value if isinstance(value.type, Primitive) and value.type.kind is Kind.CHAR else call.cast(value, STRING)
+    size = call.result.precision
+    if isinstance(text, Constant):
+        return constant(text.value[:size].ljust(size) if size and text.value is not None else text.value, call.result)
+    return sql(f"rpad($1, {size}, ' ')" if size else "$1", call.result, text)

@@ -1,0 +1,40 @@
+"""Words that can't be names without quotes."""
+
+from frazil.sql.names import Name
+from frazil.sql.parsing.reader import Reader
+from frazil.sql.tokens import Lexeme
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Spark reserves next to nothing, so under it only the words that hold a query together are kept back.
+_STRUCTURAL = _words(
+    """AND AS BETWEEN CASE CROSS DISTINCT ELSE END EXCEPT FALSE FETCH FOR FROM FULL GROUP HAVING ILIKE IN INNER
+    INTERSECT INTO IS JOIN LATERAL LEFT LIKE LIMIT NATURAL NOT NULL OFFSET ON OR ORDER RIGHT SELECT TABLESAMPLE THEN
+    TRUE UNION USING WHEN WHERE WINDOW WITH"""
+)
+_RESERVED = (_STRUCTURAL - {"BETWEEN"}) | _words(
+    """ALL ANALYSE ANALYZE ANY ARRAY ASC ASYMMETRIC BOTH CAST CHECK COLLATE COLUMN CONSTRAINT CREATE DEFAULT DEFERRABLE
+    DESC DO FOREIGN GRANT INITIALLY ISNULL LEADING NOTNULL ONLY OUTER OVERLAPS PLACING PRIMARY REFERENCES RETURNING
+    SIMILAR SOME SYMMETRIC TABLE TO TRAILING UNIQUE VARIADIC"""
+)
+_CLAUSES = _words("QUALIFY")
+_SPARK_CLAUSES = _CLAUSES | _words("ANTI CLUSTER DISTRIBUTE MINUS PIVOT SEMI SORT UNPIVOT")
+
+
+def sees_identifier(reader: Reader) -> bool:
+    token = reader.current
+    reserved = _STRUCTURAL if reader.is_spark else _RESERVED
+    return token.kind is Lexeme.QUOTED_NAME or (token.kind is Lexeme.WORD and token.word not in reserved)
+
+
+def identifier(reader: Reader) -> Name:
+    if not sees_identifier(reader):
+        raise reader.error("Put double quotes around a name that is a keyword." if reader.sees_name() else None)
+    return reader.name()
+
+
+def sees_bare_alias(reader: Reader) -> bool:
+    return sees_identifier(reader) and reader.current.word not in (_SPARK_CLAUSES if reader.is_spark else _CLAUSES)

@@ -1,0 +1,115 @@
+"""The FROM clause."""
+
+from msgspec.structs import replace
+
+from frazil.errors import Error, State, unsupported
+from frazil.sql import syntax
+from frazil.sql.names import Name
+from frazil.sql.parsing import operators, primaries, queries
+from frazil.sql.parsing.keywords import identifier, sees_bare_alias, sees_identifier
+from frazil.sql.parsing.reader import Reader
+from frazil.sql.parsing.type_syntax import type_name
+from frazil.sql.syntax import Source
+from frazil.sql.types import BOOLEAN
+
+_JOINS = {"JOIN": "INNER", "INNER JOIN": "INNER", "CROSS JOIN": "CROSS"} | {
+    f"{side}{outer} JOIN": side for side in ("LEFT", "RIGHT", "FULL") for outer in ("", " OUTER")
+}
+_SPARK_JOINS = _JOINS | {f"{left}{kind} JOIN": kind for kind in ("SEMI", "ANTI") for left in ("", "LEFT ")}
+
+
+def from_clause(reader: Reader) -> list[Source]:
+    return reader.separated(lambda: _joined(reader, _source(reader)))
+
+
+def _joined(reader: Reader, left: Source) -> Source:
+    joins = _SPARK_JOINS if reader.is_spark else _JOINS
+    while reader.sees("NATURAL", "LATERAL VIEW", *joins):
+        position = reader.position
+        if reader.accept("LATERAL VIEW"):
+            left = _lateral_view(reader, left, position)
+            continue
+        natural, kind = bool(reader.accept("NATURAL")), joins[reader.expect(*joins)]
+        right = _source(reader)
+        needs_condition = not (natural or kind == "CROSS" or reader.is_spark)
+        # In `a JOIN b JOIN c ON x ON y` the second join is inside the first.
+        join = syntax.Join(position, None, left, _joined(reader, right) if needs_condition else right, kind, natural)
+        if needs_condition and not reader.sees("ON", "USING"):
+            raise Error(State.SYNTAX_ERROR, "JOIN needs ON or USING", None, position)
+        left = _conditioned(reader, join) if needs_condition or (reader.is_spark and not natural) else join
+    return left
+
+
+def _conditioned(reader: Reader, join: syntax.Join) -> syntax.Join:
+    if reader.accept("USING"):
+        using = reader.bracketed(reader.name)
+        return replace(join, using=using, using_alias=identifier(reader) if reader.accept("AS") else None)
+    on = operators.expression(reader) if reader.accept("ON") else syntax.Value(join.position, True, BOOLEAN)
+    return replace(join, on=on, kind="INNER" if join.kind == "CROSS" else join.kind)
+
+
+def _lateral_view(reader: Reader, left: Source, position: int) -> Source:
+    kind, call = "LEFT" if reader.accept("OUTER") else "INNER", primaries.primary(reader)
+    name = reader.name() if sees_bare_alias(reader) else None
+    columns = reader.separated(reader.name) if reader.accept("AS") or sees_bare_alias(reader) else ()
+    rows = syntax.Functions(position, syntax.Alias(name, columns), [call])
+    return syntax.Join(position, None, left, rows, kind, on=syntax.Value(position, True, BOOLEAN))
+
+
+def _source(reader: Reader) -> Source:
+    position, lateral = reader.position, bool(reader.accept("LATERAL"))
+    if queries.sees_bracketed_query(reader) or (reader.is_spark and reader.sees("VALUES")):
+        query = queries.bracketed_query(reader) if reader.sees("(") else queries.values(reader)
+        return syntax.Derived(position, alias(reader), query, lateral)
+    if reader.accept("("):
+        inner, _ = _joined(reader, _source(reader)), reader.expect(")")
+        return replace(inner, alias=alias(reader) or inner.alias)
+    is_call = reader.peek(3 if reader.sees("PG_CATALOG .") else 1).word == "(" or reader.sees("ROWS FROM")
+    if is_call and sees_identifier(reader):
+        is_list = reader.accept("ROWS FROM")
+        calls = reader.bracketed(lambda: primaries.primary(reader)) if is_list else [primaries.primary(reader)]
+        ordinality = bool(reader.accept("WITH ORDINALITY"))
+        return syntax.Functions(position, alias(reader), calls, ordinality)
+    if reader.sees_string():
+        raise reader.error("To query files, attach them with CALL system.register_table(name, location).")
+    reader.accept("ONLY")
+    name = (identifier(reader), *(reader.qualified_name() if reader.accept(".") else ()))
+    table = _sampled(reader, _as_of(reader, syntax.TableName(position, None, name)))
+    table = _sampled(reader, _as_of(reader, replace(table, alias=alias(reader))))
+    if clause := reader.sees("PIVOT (", "UNPIVOT"):
+        raise unsupported(clause.removesuffix(" ("), position=reader.position)
+    return table
+
+
+def _as_of(reader: Reader, table: syntax.TableName) -> syntax.TableName:
+    if table.version or table.timestamp:
+        return table
+    if reader.accept("FOR VERSION AS OF", "VERSION AS OF", "FOR SYSTEM_VERSION AS OF", "SYSTEM_VERSION AS OF"):
+        return replace(table, version=operators.arithmetic(reader))
+    if reader.accept("FOR TIMESTAMP AS OF", "TIMESTAMP AS OF", "FOR SYSTEM_TIME AS OF", "SYSTEM_TIME AS OF"):
+        return replace(table, timestamp=operators.arithmetic(reader))
+    return table
+
+
+def _sampled(reader: Reader, table: syntax.TableName) -> syntax.TableName:
+    if table.sample or not reader.accept("TABLESAMPLE"):
+        return table
+    reader.expect(*(["("] if reader.is_spark else ["BERNOULLI (", "SYSTEM ("]))
+    percent = operators.expression(reader)
+    reader.expect("PERCENT )" if reader.is_spark else ")")
+    seed = primaries.primary(reader) if reader.accept("REPEATABLE") else None
+    return replace(table, sample=syntax.Sample(percent, seed))
+
+
+def alias(reader: Reader) -> syntax.Alias | None:
+    def column() -> tuple[Name, syntax.TypeName | None]:
+        return reader.name(), None if reader.sees(",", ")") else type_name(reader)
+
+    if not reader.accept("AS") and not sees_bare_alias(reader):
+        return None
+    name = None if reader.sees("(") else identifier(reader)
+    columns = reader.bracketed(column) if reader.sees("(") else []
+    types = [type_ for _, type_ in columns if type_]
+    if len(types) not in (0, len(columns)) or not (name or types):
+        raise reader.error("Give a type for every column or for none.")
+    return syntax.Alias(name, [name for name, _ in columns], types)

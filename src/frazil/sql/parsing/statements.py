@@ -1,0 +1,172 @@
+"""Recognizes each statement by its first words."""
+
+from collections.abc import Callable
+
+from frazil.errors import Error, State, unsupported
+from frazil.sql import ast, syntax
+from frazil.sql.names import Name, QualifiedName, display_name
+from frazil.sql.parsing.definitions import NAMESPACE_WORDS, parse_create, parse_drop, parse_query
+from frazil.sql.parsing.operators import expression
+from frazil.sql.parsing.queries import QUERY_STARTS, sees_bracketed_query
+from frazil.sql.parsing.reader import Reader
+from frazil.sql.script import Statement, split
+from frazil.sql.tokens import Lexeme
+
+_NOT_SUPPORTED = """ALTER ANALYZE CLOSE COMMENT COPY DEALLOCATE DECLARE DELETE DISCARD DO EXECUTE FETCH GRANT
+    LISTEN LOCK MERGE NOTIFY OPTIMIZE PREPARE REFRESH RELEASE REVOKE SAVEPOINT TRUNCATE
+    UNDROP UPDATE VACUUM""".split()  # noqa: SIM905
+_ISOLATION_LEVELS = ("READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ")
+_LISTINGS = {
+    "TABLES": "table",
+    "VIEWS": "view",
+    "CATALOGS": "catalog",
+    **{f"{w}S": "namespace" for w in NAMESPACE_WORDS},
+}
+
+
+def parse(statement: Statement) -> ast.Parsed:
+    reader = Reader(statement)
+    if (word := reader.accept(*_PARSERS)) or reader.sees(*QUERY_STARTS):
+        parsed = _PARSERS[word](reader) if word else parse_query(reader)
+        reader.finish()
+        return parsed
+    if word := reader.accept(*_NOT_SUPPORTED):
+        raise unsupported(word, position=statement.tokens[0].start + 1)
+    raise reader.error()
+
+
+def parse_name(text: str, dialect: str = "postgres") -> QualifiedName:
+    """A table name that was given as a string."""
+    try:
+        [statement] = split(text, dialect)
+        reader = Reader(statement)
+        name = reader.qualified_name()
+        reader.finish()
+    except (Error, ValueError):
+        hint = "Put double quotes around a name that is not a plain word."
+        raise Error(State.INVALID_NAME, f'"{text}" is not a valid name', hint) from None
+    return tuple(Name(part.text, part.quoted) for part in name)
+
+
+def _explain(reader: Reader) -> ast.Explain:
+    analyze = reader.accept("ANALYZE", "ANALYSE", "( ANALYZE )", "( ANALYZE TRUE )", "( ANALYZE ON )")
+    if not reader.sees(*QUERY_STARTS) and not reader.at_end:
+        raise unsupported("EXPLAIN of anything but a query", position=reader.position)
+    return ast.Explain(parse_query(reader), bool(analyze))
+
+
+def _insert(reader: Reader) -> ast.Insert:
+    if reader.sees("OVERWRITE"):
+        raise unsupported("INSERT OVERWRITE", position=reader.position)
+    reader.expect("INTO")
+    reader.accept("TABLE")
+    table = reader.qualified_name()
+    columns = reader.bracketed(reader.name) if reader.sees("(") and not sees_bracketed_query(reader) else []
+    query = parse_query(reader)
+    if clause := reader.sees("ON CONFLICT", "RETURNING"):
+        raise unsupported(clause, position=reader.position)
+    return ast.Insert(table, columns, query)
+
+
+def _call(reader: Reader) -> ast.Call:
+    def argument() -> tuple[Name | None, syntax.Expression]:
+        name = reader.keyword() if reader.peek().word == "=>" else None
+        reader.accept("=>")
+        return name, expression(reader)
+
+    name = tuple(reader.separated(reader.keyword, "."))
+    return ast.Call(name, [] if reader.accept("( )") else reader.bracketed(argument))
+
+
+def _show(reader: Reader) -> ast.Parsed:
+    if listing := reader.accept(*_LISTINGS):
+        within = reader.qualified_name() if reader.accept("IN", "FROM") else ()
+        like = reader.string() if reader.accept("LIKE") else None
+        return ast.ShowObjects(_LISTINGS[listing], within, like)  # type: ignore[arg-type]
+    if reader.accept("COLUMNS IN", "COLUMNS FROM"):
+        return ast.ShowRelation("columns", reader.qualified_name())
+    if reader.accept("CREATE TABLE", "CREATE VIEW"):
+        return ast.ShowRelation("definition", reader.qualified_name())
+    if reader.accept("TBLPROPERTIES"):
+        return ast.ShowRelation("properties", reader.qualified_name())
+    return ast.ShowSetting(None if reader.accept("ALL") else _setting_name(reader))
+
+
+def _describe(reader: Reader) -> ast.ShowRelation:
+    reader.accept("TABLE", "VIEW")
+    if reader.sees("SELECT", "WITH"):
+        raise unsupported("DESCRIBE of a query", position=reader.position)
+    return ast.ShowRelation("extended" if reader.accept("EXTENDED") else "columns", reader.qualified_name())
+
+
+def _setting_name(reader: Reader) -> Name:
+    position = reader.position
+    if reader.accept("TIME ZONE"):
+        return Name("timezone", position=position)
+    if reader.accept("TRANSACTION ISOLATION LEVEL"):
+        return Name("transaction_isolation", position=position)
+    return Name(".".join(part.text for part in reader.qualified_name()).lower(), position=position)
+
+
+def _set(reader: Reader) -> ast.SetSetting:
+    def value() -> str:
+        sign = reader.accept("-") or ""
+        token = reader.take()
+        if name.text == "search_path":
+            quoted = token.kind in (Lexeme.STRING, Lexeme.QUOTED_NAME)
+            return display_name(Name.written(token.text, quoted).text)
+        return sign + token.text
+
+    if reader.sees("LOCAL", "TRANSACTION", "SESSION CHARACTERISTICS"):
+        raise unsupported(f"SET {reader.take().text.upper()}", position=reader.position)
+    reader.accept("SESSION")
+    needs_operator = not reader.sees("TIME ZONE")
+    name = _setting_name(reader)
+    if needs_operator:
+        reader.expect("=", "TO")
+    return ast.SetSetting(name, None if reader.accept("DEFAULT", "LOCAL") else ", ".join(reader.separated(value)))
+
+
+def _reset(reader: Reader) -> ast.SetSetting:
+    return ast.SetSetting(None if reader.accept("ALL") else _setting_name(reader), None)
+
+
+def _begin(reader: Reader) -> ast.Begin:
+    reader.accept("TRANSACTION", "WORK")
+    read_only = False
+    while not reader.at_end:
+        if reader.sees("ISOLATION LEVEL SERIALIZABLE"):
+            raise unsupported("the SERIALIZABLE isolation level", position=reader.position)
+        mode = reader.expect("READ ONLY", "READ WRITE", "ISOLATION LEVEL", "DEFERRABLE", "NOT DEFERRABLE", ",")
+        if mode == "ISOLATION LEVEL":
+            reader.expect(*_ISOLATION_LEVELS)
+        read_only |= mode == "READ ONLY"
+    return ast.Begin(read_only)
+
+
+def _end(reader: Reader, commit: bool) -> ast.End:
+    reader.accept("TRANSACTION", "WORK")
+    if reader.sees("TO"):
+        raise unsupported("ROLLBACK TO SAVEPOINT", position=reader.position)
+    return ast.End(commit)
+
+
+_PARSERS: dict[str, Callable[[Reader], ast.Parsed]] = {
+    "EXPLAIN": _explain,
+    "CREATE": parse_create,
+    "DROP": parse_drop,
+    "INSERT": _insert,
+    "CALL": _call,
+    "SHOW": _show,
+    "DESCRIBE": _describe,
+    "DESC": _describe,
+    "SET": _set,
+    "RESET": _reset,
+    "USE": lambda reader: ast.Use(reader.qualified_name()),
+    "BEGIN": _begin,
+    "START TRANSACTION": _begin,
+    "COMMIT": lambda reader: _end(reader, commit=True),
+    "END": lambda reader: _end(reader, commit=True),
+    "ROLLBACK": lambda reader: _end(reader, commit=False),
+    "ABORT": lambda reader: _end(reader, commit=False),
+}

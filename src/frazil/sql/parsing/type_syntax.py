@@ -1,0 +1,152 @@
+"""Types as users write them."""
+
+from frazil.errors import Error, State, unsupported
+from frazil.sql.parsing.reader import Reader
+from frazil.sql.script import MAX_NESTING
+from frazil.sql.syntax import TypeName
+from frazil.sql.types import MAX_PRECISION, NUMERIC, Kind, Primitive, Type, list_of, map_of, struct_of
+
+MAX_CHAR_LENGTH = 10_485_760
+
+# For each kind its spellings. The first is what PostgreSQL calls a column that is cast to it.
+_SPELLINGS = {
+    Kind.BOOLEAN: "bool boolean",
+    Kind.SMALLINT: "int2 smallint short tinyint byte",
+    Kind.INT: "int4 int integer",
+    Kind.LONG: "int8 bigint long",
+    Kind.FLOAT: "float4 real",
+    Kind.DOUBLE: "float8 double float",
+    Kind.DECIMAL: "numeric decimal dec",
+    Kind.TIMESTAMP: "timestamp timestamp_ntz datetime",
+    Kind.TIMESTAMPTZ: "timestamptz timestamp_ltz",
+    Kind.STRING: "text string varchar name jsonpath",
+    Kind.CHAR: "bpchar char character nchar",
+    Kind.BINARY: "bytea binary varbinary blob",
+}
+_KINDS: dict[str, Kind] = {kind.value: kind for kind in Kind if kind not in (Kind.FIXED, Kind.UNKNOWN)}
+_KINDS |= {name: kind for kind, names in _SPELLINGS.items() for name in names.split()}
+_SPARK_KINDS = _KINDS | {
+    "float": Kind.FLOAT,
+    "timestamp": Kind.TIMESTAMPTZ,
+    "char": Kind.STRING,
+    "character": Kind.STRING,
+}
+_UNSUPPORTED = """bit box cidr circle daterange inet int4range int8range line lseg macaddr macaddr8 money numrange
+    oid path point polygon regclass regtype serial bigserial smallserial timetz tsquery tsrange tstzrange tsvector
+    varbit xml""".split()  # noqa: SIM905
+_INTERVAL_FIELDS = (
+    *("YEAR TO MONTH", "DAY TO HOUR", "DAY TO MINUTE", "DAY TO SECOND", "HOUR TO MINUTE", "HOUR TO SECOND"),
+    *("MINUTE TO SECOND", "YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"),
+)
+_WITH_SECONDS = (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.INTERVAL)
+
+
+def is_type_word(word: str) -> bool:
+    return word in _KINDS or word in _UNSUPPORTED or word == "national"
+
+
+def cast_function_type(name: str, dialect: str) -> Type | None:
+    """For a cast that is written as a call: `int4(x)`, `text(x)`."""
+    kind = (_SPARK_KINDS if dialect == "spark" else _KINDS).get(name)
+    return NUMERIC if kind is Kind.DECIMAL else Primitive(kind) if kind else None
+
+
+def type_name(reader: Reader, depth: int = 0) -> TypeName:
+    """Nested fields come back with id 0: a table numbers them when it is made."""
+    written = _nested(reader, depth) if reader.sees("ARRAY <", "MAP <", "STRUCT <", "STRUCT (") else scalar_type(reader)
+    type_ = written.type
+    while (has_word := reader.accept("ARRAY")) or reader.sees("["):
+        if reader.accept("[") and not reader.accept("]"):
+            reader.integer()  # PostgreSQL ignores the size too
+            reader.expect("]")
+        type_ = list_of(type_)
+        if has_word:
+            break
+    return TypeName(type_, written.label, written.length, written.places, written.fields)
+
+
+def _nested(reader: Reader, depth: int) -> TypeName:
+    def inner() -> Type:
+        return type_name(reader, depth + 1).type
+
+    def field() -> tuple[str, Type]:
+        name = reader.name().text
+        reader.accept(":")
+        type_ = inner()
+        if reader.sees("NOT NULL", "COMMENT"):
+            raise unsupported("a constraint or comment on a struct's field", position=reader.position)
+        return name, type_
+
+    if depth > MAX_NESTING:
+        raise Error(
+            State.STATEMENT_TOO_COMPLEX, f"types are nested more than {MAX_NESTING} deep", None, reader.position
+        )
+    word = reader.take().word
+    if reader.sees("("):
+        return TypeName(struct_of(reader.bracketed(field)), "struct")
+    reader.expect("<")
+    if word == "STRUCT":
+        type_: Type = struct_of(reader.separated(field))
+    elif word == "MAP":
+        key, _, value = inner(), reader.expect(","), inner()
+        type_ = map_of(key, value)
+    else:
+        type_ = list_of(inner())
+    reader.close_angle()
+    return TypeName(type_, word.lower())
+
+
+def scalar_type(reader: Reader) -> TypeName:
+    reader.accept("PG_CATALOG .", "NATIONAL")
+    position, word = reader.position, reader.keyword().text
+    if word in ("char", "character", "nchar") and reader.accept("VARYING"):
+        word = "varchar"
+    elif word == "double":
+        reader.accept("PRECISION")
+    if word in _UNSUPPORTED:
+        raise unsupported(f"the type {word}", position=position)
+    if (kind := (_SPARK_KINDS if reader.is_spark else _KINDS).get(word)) is None:
+        raise Error(State.UNDEFINED_OBJECT, f'type "{word}" does not exist', None, position)
+    numbers = reader.bracketed(lambda: (-1 if reader.accept("-") else 1) * reader.integer()) if reader.sees("(") else []
+    if kind in (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ):
+        zone = reader.accept("WITH TIME ZONE", "WITH LOCAL TIME ZONE", "WITHOUT TIME ZONE")
+        if zone and kind is not Kind.TIME:
+            kind = Kind.TIMESTAMP if zone == "WITHOUT TIME ZONE" else Kind.TIMESTAMPTZ
+        elif zone and zone != "WITHOUT TIME ZONE":
+            raise unsupported("the type time with time zone", position=position)
+    if word == "float" and numbers:
+        if not 0 < (bits := numbers.pop()) <= 53:
+            raise Error(
+                State.INVALID_PARAMETER_VALUE, "precision for type float must be from 1 to 53 bits", None, position
+            )
+        kind = Kind.FLOAT if bits <= 24 else Kind.DOUBLE
+    label = word if kind is Kind.STRING and word != "string" else _SPELLINGS.get(kind, kind.value).split()[0]
+    if kind is Kind.DECIMAL:
+        return TypeName(_decimal(numbers or [10] * reader.is_spark, position), label)
+    if len(numbers) > (kind in (Kind.STRING, Kind.CHAR, *_WITH_SECONDS) and word != "text"):
+        raise Error(State.SYNTAX_ERROR, f'invalid type modifier for type "{word}"', None, position)
+    size = numbers[0] if numbers else None
+    if size is not None and not (kind not in _WITH_SECONDS) <= size <= MAX_CHAR_LENGTH:
+        raise Error(State.INVALID_PARAMETER_VALUE, f"{size} is not a valid size for type {word}", None, position)
+    if kind is Kind.CHAR:
+        return TypeName(Primitive(kind, size or int(word != "bpchar")), label)
+    if kind is Kind.STRING:
+        return TypeName(Primitive(kind), label, length=size)
+    return interval_type(reader, size) if kind is Kind.INTERVAL else TypeName(Primitive(kind), label, places=size)
+
+
+def interval_type(reader: Reader, places: int | None = None) -> TypeName:
+    fields = reader.accept(*_INTERVAL_FIELDS) or ""
+    if fields.endswith("SECOND") and reader.sees("("):
+        [places, *_] = reader.bracketed(reader.integer)
+    return TypeName(Primitive(Kind.INTERVAL), "interval", places=places, fields=fields.lower())
+
+
+def _decimal(digits: list[int], position: int) -> Primitive:
+    if not digits:
+        return NUMERIC
+    precision, scale = (*digits, 0)[:2]
+    if len(digits) > 2 or not (0 < precision <= MAX_PRECISION and 0 <= scale <= precision):
+        message = f"numeric precision must be from 1 to {MAX_PRECISION}, and its scale from 0 to the precision"
+        raise Error(State.INVALID_PARAMETER_VALUE, message, position=position)
+    return Primitive(Kind.DECIMAL, precision, scale)
