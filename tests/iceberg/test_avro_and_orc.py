@@ -1,6 +1,7 @@
 """Avro and ORC files laid out as the specification's Appendix A says."""
 
 import json
+import struct
 import zlib
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -249,3 +250,24 @@ def test_a_truncated_file_is_named(db, table_with, path, cut):
     path.write_bytes(data[: ends[cut]])
     with fails("XX001", path):
         db.sql("SELECT sum(id) FROM t").fetchall()
+
+
+def test_an_unknown_codec_is_named(db, table_with, path):
+    if path.suffix == ".avro":
+        data = write_avro(path, [avro_field(1, "id", "long")], [{"id": 1}], codec="bzip2").read_bytes()
+        path.write_bytes(data.replace(b"bzip2", b"other"))
+    else:
+        data = write_orc(path, [orc_field(1, "id", pa.int64())], [{"id": 1}], compression="zstd").read_bytes()
+        postscript = -1 - data[-1]
+        path.write_bytes(data[:postscript] + data[postscript:].replace(b"\x10\x05", b"\x10\x06", 1))  # brotli
+    register(db, table_with().file(path, 1))
+    with fails("0A000", "codec", path):
+        db.sql("SELECT sum(id) FROM t").fetchall()
+
+
+@pytest.mark.parametrize("type_", ["geometry", "geography"])
+def test_shapes_are_stored_as_wkb(db, table_with, path, type_):
+    point = struct.pack("<bIdd", 1, 1, 30, 10)
+    typed_file(path, [(2, "bytes", pa.binary(), {"binary_type": type_.upper()})], {"c2": point})
+    register(db, table_with((2, "g", type_)).file(path, 2))
+    assert in_every_mode(db, "SELECT g FROM t WHERE id > 0 ORDER BY id") == [("POINT (30 10)",), (None,)]

@@ -168,3 +168,10 @@ def test_fixed_partition_values_with_and_without_a_length(db, catalog, as_java_w
         manifest.write_bytes(written.getvalue().replace(b"avro.schema", b"none.schema").replace(b"real.", b"avro."))
     register(db, table.metadata_location)
     assert in_every_mode(db, "SELECT * FROM t ORDER BY id") == [(1, codes[0]), (2, codes[1])]
+
+
+@pytest.mark.parametrize("change", [{"name": None}, {"id": "1"}, {"type": 7}])
+def test_an_invalid_field_names_its_metadata_file(db, table_with, change):
+    location = table_with().edit(lambda metadata: metadata["schemas"][0]["fields"][0].update(change))
+    with fails("XX001", location):
+        register(db, location)

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import fastavro
 import pyarrow as pa
@@ -28,7 +28,7 @@ _TIMES = {"date": pa.date32(), "time-millis": pa.time32("ms"), "time-micros": pa
 _UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"}
 
 
-def read_avro_rows(file: IO[bytes], size: int, location: str) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+def read_avro_rows(file: BinaryIO, size: int, location: str) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     container = Container(file, size, location)
     schema = json.loads(container.header["avro.schema"])
     row = _Types(location).of(schema)

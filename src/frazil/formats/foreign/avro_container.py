@@ -4,7 +4,7 @@ import bz2
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import fastavro
 import pyarrow as pa
@@ -39,7 +39,7 @@ _CODECS: dict[str, Callable[[bytes], bytes]] = {
 class Container:
     """Damaged bytes make fastavro and the codecs raise nearly anything."""
 
-    def __init__(self, file: IO[bytes], size: int, location: str) -> None:
+    def __init__(self, file: BinaryIO, size: int, location: str) -> None:
         self._file, self._size = file, size
         if file.read(len(MAGIC)) != MAGIC:
             raise ValueError("it does not begin as an Avro file")

@@ -1,7 +1,7 @@
 """ORC data and delete files (the Iceberg specification's Appendix A)."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,14 +18,17 @@ class BeyondNanoseconds(Exception):
 
 
 def read_orc_rows(
-    file: IO[bytes], location: str, wide_times: IO[bytes] | None = None
+    file: BinaryIO, location: str, wide_times: BinaryIO | None = None
 ) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """With `wide_times`, a second stream of the file, timestamps come from a slower reader, in microseconds."""
     from pyarrow import orc  # slow to load
 
-    source = orc.ORCFile(file)
-    if source.compression == "UNKNOWN":
-        raise unsupported(f'the compression codec of "{location}"')
+    try:
+        source = orc.ORCFile(file)
+    except (pa.ArrowException, OSError) as error:
+        if "Unknown compression codec" in str(error):
+            raise unsupported(f'the ORC codec of "{location}"', "Use zlib, snappy, lzo, lz4 or zstd.") from None
+        raise
     schema = pa.schema(_field(field.name, field, wide_times is not None) for field in source.schema)
     batches = _batches(source, schema) if wide_times is None else _wide_batches(source, schema, wide_times)
     return schema, batches
@@ -65,7 +68,7 @@ def _batches(source: Any, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         raise
 
 
-def _wide_batches(source: Any, schema: pa.Schema, file: IO[bytes]) -> Iterator[pa.RecordBatch]:
+def _wide_batches(source: Any, schema: pa.Schema, file: BinaryIO) -> Iterator[pa.RecordBatch]:
     import pyorc
 
     timed = [index for index, type_ in enumerate(schema.types) if _has_times(type_)]

@@ -48,7 +48,7 @@ class Metadata:
         self.json = json
         self.format_version: int = json["format-version"]
         if self.format_version not in (1, 2, 3):
-            raise unsupported(f'Iceberg format version {self.format_version} of "{location}"')
+            raise unsupported(f'Iceberg format version {self.format_version!r} of "{location}"')
         self.root: str = json["location"].rstrip("/")
         self.properties: dict[str, str] = json.get("properties") or {}
         self.relocation = self._relocation()
@@ -95,7 +95,7 @@ class Metadata:
     def _schemas(self) -> dict[int, StructType]:
         try:
             return {schema["schema-id"]: parse_struct(schema) for schema in self.json.get("schemas") or ()}
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, msgspec.ValidationError) as error:
             raise corrupt(self.location, f"a past schema is invalid: {error}") from None
 
     def partitioning(self) -> list[str]:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import msgspec
+
 from frazil.errors import unsupported
 from frazil.sql.library.geometry.reference_systems import shape_type
 from frazil.sql.types import Field, Kind, ListType, MapType, Primitive, StructType, Type
@@ -32,12 +34,19 @@ _KINDS = {
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
+class _FieldJson(msgspec.Struct, rename="kebab"):
+    id: int
+    name: str
+    type: Any
+    required: bool
+    doc: str | None = None
+    initial_default: Any = None
+
+
 def parse_struct(json: Any) -> StructType:
+    fields = msgspec.convert(json["fields"], list[_FieldJson])
     return StructType(
-        tuple(
-            Field(f["id"], f["name"], _parse_type(f["type"]), f["required"], f.get("doc"), f.get("initial-default"))
-            for f in json["fields"]
-        )
+        tuple(Field(f.id, f.name, _parse_type(f.type), f.required, f.doc, f.initial_default) for f in fields)
     )
 
 

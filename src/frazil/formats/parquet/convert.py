@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frazil.errors import Error, corrupt
+from frazil.errors import Error, corrupt, unsupported
 from frazil.formats.foreign import avro_container, orc
 from frazil.formats.foreign.avro import read_avro_rows
 from frazil.formats.parquet.int96 import has_int96, microsecond_batches
@@ -77,7 +77,7 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
-def as_file(reader: Reader) -> IO[bytes]:
+def as_file(reader: Reader) -> BinaryIO:
     return io.BufferedReader(_Stream(reader), _BUFFER_SIZE)
 
 
@@ -100,6 +100,8 @@ def rewritten(storage: Storage, reader: Reader, location: str, rewrite: _Rewrite
             rewrite(reader, location, target)
         except (Error, MemoryError, ImportError):
             raise
+        except pa.ArrowNotImplementedError as error:
+            raise unsupported(f'part of "{location}"', str(error)) from None
         except Exception as error:  # Damaged bytes make the decoders raise nearly anything.
             if isinstance(error, OSError) and error.errno:
                 raise
