@@ -1,8 +1,9 @@
 """Scans of a table that has lost 5% of its rows: Frazil beside DuckDB 1.5.5 with its iceberg extension.
 
 The method is that of the TPC benchmarks (see tpc), on the tables of deletes_data, with new processes for each kind of
-delete. The first run of the first query is the one that reads the delete files. Frazil keeps the positions in memory
-from then on, and the peer reads them for each query.
+delete. Each first counts the rows of the table as it was before the deletes, so that loading libraries is not timed.
+The first run of the first query is then the one that reads the delete files. Frazil keeps the positions in memory from
+then on, and the peer reads them for each query.
 
 Parts:
 
@@ -48,16 +49,14 @@ def _queries() -> dict[str, str]:
 def _race(dataset: Dataset, tables: dict[str, str], queries: dict[str, str], settings: Settings) -> dict:
     race = Race(queries)
     with engines_over(map(Path, dataset.files), settings) as start:
-        engines = {
-            "peer": start.peer(tables),
-            "off": start.frazil("off", tables),
-            "masked": start.frazil("masked", {_TABLE: dataset.whole}),
-            "hot": start.frazil("hot", tables),
-        }
+        whole = {_TABLE: dataset.whole}
+        engines = {"peer": start.peer(whole)} | {name: start.frazil(name, whole) for name in _PARTS}
         engines["off"].call("execute", ["SET hot_tier = off"])
-        for name in ("masked", "hot"):
-            engines[name].call("execute", warm_tables(tables))
-        engines["masked"].call("register", tables)
+        engines["masked"].call("execute", warm_tables(whole))
+        for engine in engines.values():
+            engine.call("run", queries["count(*)"])
+            engine.call("register", tables)
+        engines["hot"].call("execute", warm_tables(tables))
         segments = start.hot_files("masked")
         race.run(engines, settings.rounds)
         if start.hot_files("masked") != segments:

@@ -1,4 +1,4 @@
-"""What TPC-H and TPC-DS have in common: the peer makes the data and has the queries, and PyIceberg writes the tables."""
+"""What TPC-H and TPC-DS share: the peer makes the data and has the queries, and PyIceberg writes the tables."""
 
 from dataclasses import dataclass
 from pathlib import Path

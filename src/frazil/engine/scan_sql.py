@@ -20,6 +20,11 @@ from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, St
 SEGMENT_TABLE = "data"
 ROW_NUMBER = "row_number"
 _MASK_ROWS = 2**19
+# What a segment stores beside each row's fields and number. Computing these in a scan would double a mask's cost.
+MASK_COLUMNS = {
+    "mask_number": f"CAST({ROW_NUMBER} // {_MASK_ROWS} AS INTEGER)",
+    "mask_bit": f"CAST({ROW_NUMBER} % {_MASK_ROWS} AS INTEGER)",
+}
 _FROM_TEXT: dict[Kind | None, str] = {
     Kind.BINARY: "from_hex(text)",
     Kind.FIXED: "from_hex(text)",
@@ -77,7 +82,7 @@ def _segment(scan: Scan, source: SegmentSource, resources: Resources) -> str:
             "(" + " OR ".join(f"{row} BETWEEN {start} AND {end - 1}" for start, end in source.ranges) + ")"
         )
     if source.deleted:
-        conditions.append(_survives(row, BitMap64.deserialize(source.deleted), source.rows, resources))
+        conditions.append(_survives(BitMap64.deserialize(source.deleted), source.rows, resources))
     where = " WHERE " + " AND ".join(conditions) if conditions else ""
     return f"{_select(scan, values, row)} FROM {resources.segment(source.path)}.main.{SEGMENT_TABLE} AS s{where}"
 
@@ -122,7 +127,7 @@ def _per_file(values: Sequence[str | None], type_: Type) -> str:
     return f"list_extract(list_transform({texts}, lambda text: {value}), {index})"
 
 
-def _survives(row: str, deleted: BitMap64, rows: int, resources: Resources) -> str:
+def _survives(deleted: BitMap64, rows: int, resources: Resources) -> str:
     """A binary search among short masks, since DuckDB copies a constant for every vector that meets it."""
 
     def among(low: int, high: int) -> str:
@@ -131,8 +136,8 @@ def _survives(row: str, deleted: BitMap64, rows: int, resources: Resources) -> s
             return "1"
         if middle == low:
             bits = resources.bits(packed_bits(deleted, start, end, "big"))
-            return f"get_bit({bits}, CAST({row} & {_MASK_ROWS - 1} AS INTEGER))"
-        return f"CASE WHEN {row} < {middle * _MASK_ROWS} THEN {among(low, middle)} ELSE {among(middle, high)} END"
+            return f"get_bit({bits}, s.mask_bit)"
+        return f"CASE WHEN s.mask_number < {middle} THEN {among(low, middle)} ELSE {among(middle, high)} END"
 
     return f"{among(0, -(-rows // _MASK_ROWS))} = 1"
 

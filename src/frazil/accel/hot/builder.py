@@ -17,7 +17,7 @@ from frazil.engine.conversions import as_stored, by_conversions, kept_in_segment
 from frazil.engine.deletes import deleted_positions
 from frazil.engine.engine import Engine
 from frazil.engine.plan import ParquetSource, Plan, Scan
-from frazil.engine.scan_sql import ROW_NUMBER, stored_name
+from frazil.engine.scan_sql import MASK_COLUMNS, ROW_NUMBER, stored_name
 from frazil.engine.sources import deleted_count, parquet_source, split_source, with_masks
 from frazil.errors import Error, State
 from frazil.formats.predicate import ALWAYS
@@ -120,7 +120,9 @@ def _write(
     source, expected = with_masks(source, deleted), sum(source.rows) - deleted_count(source, deleted)
     fields = tuple(as_stored(field, kept_in_segments(source)) for field in snapshot.schema.fields)
     names = tuple(map(stored_name, fields))
-    plan = Plan((Scan(fields, names, (source,), ROW_NUMBER),), (*names, ROW_NUMBER))
+    extras = ", ".join(f"{value} AS {name}" for name, value in MASK_COLUMNS.items())
+    sql = f"SELECT *, {extras} FROM (", Scan(fields, names, (source,), ROW_NUMBER), ")"
+    plan = Plan(sql, (*names, ROW_NUMBER, *MASK_COLUMNS))
     try:
         _remove_drafts(folder)
         with engine.running(plan, control) as run:

@@ -14,6 +14,7 @@ from pyroaring import BitMap64
 
 from frazil.engine.engine import STORAGE_VERSION
 from frazil.engine.plan import ParquetSource
+from frazil.engine.scan_sql import MASK_COLUMNS
 from frazil.formats.snapshot import Snapshot
 from frazil.storage.memo import Memo
 
@@ -52,7 +53,7 @@ def file_keys(source: ParquetSource) -> list[FileKey]:
 def folder_name(snapshot: Snapshot) -> str:
     """Renaming a top-level column keeps the segments. Any other change of schema starts afresh."""
     columns = sorted((field.id, digest((field.type, field.initial_default))) for field in snapshot.schema.fields)
-    return digest((STORAGE_VERSION, snapshot.identity, columns))
+    return digest((STORAGE_VERSION, MASK_COLUMNS, snapshot.identity, columns))
 
 
 def locate_files(folder: Path, memo: Memo) -> dict[FileKey, tuple[Segment, int]]:
