@@ -16,6 +16,12 @@ _STATES = [
         (r"Max expression depth|memory exhausted|stack", State.STATEMENT_TOO_COMPLEX),
         (r"More than one row returned", State.CARDINALITY_VIOLATION),
         (r"^Conversion.*Unimplemented type for cast", State.CANNOT_COERCE),
+        (r"Unknown TimeZone", State.INVALID_PARAMETER_VALUE),
+        (
+            r"subtract infinite|Date out of range|not in timestamp range|Overflow in (timestamp|\w+ of INTERVAL)"
+            r"|(Timestamp \w+|Interval value) .*out of range|with value \d+-\d\d-\d\d.* can't be cast",
+            State.DATETIME_FIELD_OVERFLOW,
+        ),
         (r"^Conversion.*(date|time\w*) field value out of range", State.DATETIME_FIELD_OVERFLOW),
         (r"^Conversion.*(invalid (date|time\w*) field|to INTERVAL)", State.INVALID_DATETIME_FORMAT),
         (

@@ -1,6 +1,5 @@
 """Arithmetic on intervals alone."""
 
-
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, each, once, sql
 from frazil.sql.library.definitions import Call, Role, builds, kernel

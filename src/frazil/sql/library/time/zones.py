@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from frazil.errors import Error, State
 from frazil.sql.library.time import abbreviations
-from frazil.sql.library.time.gregorian import DAY, DAYS_IN_CYCLE, SECOND, checked_timestamp, days_of, is_infinite
+from frazil.sql.library.time.gregorian import DAY, DAYS_IN_CYCLE, HOUR, SECOND, checked_timestamp, days_of, is_infinite
 
 _EPOCH = datetime(1970, 1, 1)
 _FIRST, _LAST = days_of(1, 1, 3) * DAY, days_of(9999, 12, 29) * DAY
@@ -27,14 +27,13 @@ class Zone:
     """Offsets are microseconds east of Greenwich."""
 
     rules: ZoneInfo | None = None
-    offset: int = 0  # if there are no rules
-    label: str = ""
-    has_summer: bool = True
+    offset: int = 0  # where no rules count
+    label: str = ""  # with rules, they count only while they go by this abbreviation
 
     @property
     def key(self) -> str | None:
         """The name by which DuckDB knows the same rules."""
-        return self.rules.key if self.rules and self.has_summer else None
+        return self.rules.key if self.rules and not self.label else None
 
     def offset_at(self, instant: int) -> int:
         return self._offset(self._clock_at(instant)) if self.rules else self.offset
@@ -58,8 +57,9 @@ class Zone:
         return _near(instant).replace(tzinfo=UTC).astimezone(self.rules)
 
     def _offset(self, clock: datetime) -> int:
-        offset, summer = clock.utcoffset() or timedelta(), (not self.has_summer and clock.dst()) or timedelta()
-        return (offset - summer) // timedelta(microseconds=1)
+        if self.label and clock.tzname() != self.label:
+            return self.offset
+        return (clock.utcoffset() or timedelta()) // timedelta(microseconds=1)
 
 
 def _near(micros: int) -> datetime:
@@ -71,10 +71,9 @@ def _near(micros: int) -> datetime:
 def abbreviated(word: str) -> Zone | None:
     if word in abbreviations.OFFSETS:
         return Zone(offset=abbreviations.OFFSETS[word] * SECOND)
-    if word in abbreviations.ZONES:
-        # Of these, only Moscow's still stands beside another for the summer in the zone database.
-        return Zone(ZoneInfo(abbreviations.ZONES[word]), has_summer=word != "msk")
-    return None
+    if word == "msk":  # unlike the others that have changed, it is not the zone's only abbreviation
+        return Zone(ZoneInfo(abbreviations.ZONES[word]), 3 * HOUR, "MSK")
+    return Zone(ZoneInfo(abbreviations.ZONES[word])) if word in abbreviations.ZONES else None
 
 
 @cache
