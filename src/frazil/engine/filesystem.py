@@ -92,19 +92,22 @@ class Mount:
 
 
 class _File:
+    """DuckDB's threads share one open file, and each seeks before it reads, so each has a position of its own."""
+
     def __init__(self, reader: Reader, mount: Mount) -> None:
         self._reader, self._mount = reader, mount
-        self._position = 0
+        self._positions: dict[int, int] = {}
 
     def seek(self, position: int) -> None:
-        self._position = position
+        self._positions[threading.get_ident()] = position
 
     def tell(self) -> int:
-        return self._position
+        return self._positions.get(threading.get_ident(), 0)
 
     def read(self, length: int) -> bytes:
-        data = self._mount.guard(self._reader.read, self._position, length)
-        self._position += len(data)
+        position = self.tell()
+        data = self._mount.guard(self._reader.read, position, length)
+        self.seek(position + len(data))
         self._mount.count(len(data))
         return data
 
