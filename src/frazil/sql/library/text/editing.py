@@ -3,9 +3,8 @@
 from frazil.errors import State
 from frazil.sql.bound import Constant, Expr, constant_text, failure, once
 from frazil.sql.library.definitions import Call, builds, define
-from frazil.sql.library.text.letter_case import IS_ASCII
 from frazil.sql.library.text.limits import MAX_BYTES, TOO_LARGE
-from frazil.sql.library.text.substrings import ANY_NULL, NEGATIVE_LENGTH
+from frazil.sql.library.text.substrings import ANY_NULL, IS_ASCII, NEGATIVE_LENGTH
 from frazil.sql.types import STRING
 
 _FIELD_ZERO = failure(State.INVALID_PARAMETER_VALUE, "field position must not be zero")

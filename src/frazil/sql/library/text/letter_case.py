@@ -2,8 +2,7 @@
 
 from frazil.sql.library.definitions import define, kernel
 from frazil.sql.library.text.regexp.characters import WORD, lower_of, upper_of
-
-IS_ASCII = "strlen($1) = length($1)"
+from frazil.sql.library.text.substrings import IS_ASCII
 
 define("lower(text) -> text", "lower($1)")
 # DuckDB alone has a capital for ß.

@@ -1,10 +1,11 @@
 """Measuring, searching and cutting text."""
 
 from frazil.errors import State
-from frazil.sql.bound import Constant, Expr, failure
+from frazil.sql.bound import Constant, Expr, constant_text, failure
 from frazil.sql.library.definitions import Call, builds, define
 
 NEGATIVE_LENGTH = failure(State.SUBSTRING_ERROR, "negative substring length not allowed")
+IS_ASCII = "strlen($1) = length($1)"
 ANY_NULL = "$1 IS NULL OR $2 IS NULL OR $3 IS NULL"
 
 define(
@@ -23,10 +24,16 @@ define("ends_with(text, text) -> bool", "suffix($1, $2)")
 define("contains(text, text) -> bool", "contains($1, $2)")
 define("left(text, int4) -> text", "left($1, $2)")
 define("right(text, int4) -> text", "right($1, $2)")
-# Without characters, DuckDB would trim every kind of Unicode space.
-define("btrim(text, text = ' ') -> text", "trim($1, $2)")
-define("ltrim(text, text = ' ') -> text", "ltrim($1, $2)")
-define("rtrim(text, text = ' ') -> text", "rtrim($1, $2)")
+
+
+@builds("\n".join(f"{name}(text, text = ' ') -> text" for name in ("btrim", "ltrim", "rtrim")))
+def trim(call: Call, text: Expr, characters: Expr) -> Expr:
+    function = call.name.removeprefix("b")
+    template = f"{function}($1, $2)"
+    if constant_text(characters) == " ":
+        # Without characters DuckDB is faster, but trims every kind of Unicode space.
+        template = f"CASE WHEN {IS_ASCII} THEN {function}($1) ELSE {template} END"
+    return call.sql(template, text, characters)
 
 
 def at_least(value: Expr, minimum: int) -> bool:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from frazil.errors import Error, State
+from frazil.sql.bound import Expr, constant_text
 
 MAX_LENGTH = 900
 PLACES = ("9", "0", ".")
@@ -63,3 +64,11 @@ class Template:
 
 
 parse_template = lru_cache(256)(Template)
+
+
+def constant_template(picture: Expr) -> Template | None:
+    """None for a wrong one too, whose error waits for a row."""
+    try:
+        return parse_template(text) if (text := constant_text(picture)) else None
+    except Error:
+        return None

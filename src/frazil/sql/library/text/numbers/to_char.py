@@ -2,15 +2,13 @@
 
 import ctypes
 import math
-from contextlib import suppress
 from decimal import Decimal
 from itertools import takewhile
 
-from frazil.errors import Error
-from frazil.sql.bound import Constant, Expr, constant, constant_text, once, sql
+from frazil.sql.bound import Constant, Expr, constant, once, sql
 from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.text.numbers.layout import laid_out
-from frazil.sql.library.text.numbers.template import LITERAL, Template, parse_template
+from frazil.sql.library.text.numbers.template import LITERAL, Template, constant_template, parse_template
 from frazil.sql.types import FLOATS, STRING, Kind, kind_of, list_of
 from frazil.sql.values import EXACT, rounded
 
@@ -19,26 +17,41 @@ _NUMERALS = (
     *(("", a, a * 2, a * 3, a + b, b, b + a, b + a * 2, b + a * 3, a + c) for a, b, c in ("CDM", "XLC", "IVX")),
 )
 _ROMAN_WIDTH = 15
+# A float shows no more digits after its point than make up these.
+_SURE_DIGITS: dict[str, int] = {Kind.FLOAT: 6, Kind.DOUBLE: 15}
 # Characters of a private use area, which stand for digits.
 _STAND_INS = "".join(map(chr, range(0xE000, 0xE020)))
 
 
 @builds("\n".join(f"to_char({kind}, text) -> text" for kind in ("int4", "int8", "numeric", "float4", "float8")))
 def to_char(call: Call, value: Expr, picture: Expr) -> Expr:
-    kind, known = kind_of(value.type), constant_text(picture)
-    if known and kind not in FLOATS and not isinstance(value, Constant) and not set(known) & set(_STAND_INS):
-        # An error waits for a row, in the kernel.
-        with suppress(Error):
-            if native := _from_layouts(parse_template(known), value):
-                return native
-    return call.python(formatted, value, picture, constant(str(kind)))
+    kind, template = kind_of(value.type), constant_template(picture)
+
+    def slow(number: Expr) -> Expr:
+        return call.python(formatted, number, picture, constant(str(kind)))
+
+    if isinstance(value, Constant) or not template or not _has_few_layouts(template):
+        return slow(value)
+    if kind not in FLOATS:
+        return _from_layouts(template, call.sql(f"round($1, {template.fraction})", value))
+
+    def either(number: Expr) -> Expr:
+        fast = _from_layouts(template, call.sql(f"printf('%.{template.fraction}f', $1)", number))
+        limit = 10 ** max(_SURE_DIGITS[str(kind)] - template.fraction, 0) - 1
+        return call.sql(f"CASE WHEN abs($1) < {limit} THEN $2 ELSE $3 END", number, fast, slow(number))
+
+    return once([value], either)
 
 
-def _from_layouts(template: Template, value: Expr) -> Expr | None:
+def _has_few_layouts(template: Template) -> bool:
+    is_plain = not template.has & {"EEEE", "RN", "rn", "TH", "th", "V"}
+    has_stand_in = any(token[-1] in _STAND_INS for token in template.tokens)
+    return is_plain and not has_stand_in and template.whole + template.fraction + 2 <= len(_STAND_INS)
+
+
+def _from_layouts(template: Template, text: Expr) -> Expr:
     """A layout depends only on the sign and on how many digits matter, so DuckDB can choose one and fill it in."""
     whole, fraction = template.whole, template.fraction
-    if template.has & {"EEEE", "RN", "rn", "TH", "th", "V"} or whole + fraction + 2 > len(_STAND_INS):
-        return None
     kept_counts = range(fraction + 1) if "FM" in template.has else [fraction]
 
     def digits(before: int, kept: int) -> str:
@@ -51,7 +64,6 @@ def _from_layouts(template: Template, value: Expr) -> Expr | None:
     before = f"least(strlen(ltrim(split_part($1, '.', 1), '-0')), {whole + 1})"
     chosen = f"$2[prefix($1, '-')::INT * {len(shapes)} + {before} * {len(kept_counts)} + {kept} + 1]"
     filled = f"translate({chosen}, $3, replace(ltrim($1, '-0'), '.', '') || '{'0' * fraction}')"
-    text = sql(f"round($1, {fraction})", STRING, value)
     constants = constant(layouts, list_of(STRING)), constant(_STAND_INS[: whole + fraction])
     return once([text], lambda number: sql(filled, STRING, number, *constants))
 
@@ -65,8 +77,7 @@ def formatted(value: int | Decimal | float, picture: str, kind: str) -> str:
     fraction = template.fraction
     if isinstance(value, float):
         value = _scaled(value, template.shift, kind)
-        # No more digits than the type is sure of.
-        fraction = max(min(fraction, (6 if kind == Kind.FLOAT else 15) - len(f"{abs(value):.0f}")), 0)
+        fraction = max(min(fraction, _SURE_DIGITS[kind] - len(f"{abs(value):.0f}")), 0)
         text = f"{value:.{fraction}f}".replace("nan", "NaN").replace("inf", "Infinity")
     else:
         text = f"{rounded(EXACT.scaleb(Decimal(value), template.shift), fraction):f}"

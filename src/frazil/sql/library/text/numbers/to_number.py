@@ -1,13 +1,12 @@
 """to_number, which takes each pattern as a hint of what comes next and skips what it can't use."""
 
-from contextlib import suppress
 from decimal import Decimal
 
 from frazil.errors import Error, State, unsupported
-from frazil.sql.bound import Constant, Expr, constant_text
+from frazil.sql.bound import Constant, Expr, apply, constant, once, sql
 from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import Call, builds
-from frazil.sql.library.text.numbers.template import LITERAL, PLACES, Template, parse_template
+from frazil.sql.library.text.numbers.template import LITERAL, PLACES, Template, constant_template, parse_template
 from frazil.sql.types import MAX_PRECISION, Kind, Primitive
 from frazil.sql.values import EXACT
 
@@ -18,14 +17,20 @@ _SIGNS = {"MI": ("-",), "PL": ("+",), "SG": ("-", "+")}
 
 @builds("to_number(text, text) -> numeric")
 def to_number(call: Call, text: Expr, picture: Expr) -> Expr:
-    if (known := constant_text(picture)) and not isinstance(text, Constant):
-        # An error waits for a row, in the kernel.
-        with suppress(Error):
-            template = parse_template(known)
-            scale = min(template.fraction + template.shift, MAX_PRECISION)
-            precision = min(max(template.whole + template.shift + scale, 1), MAX_PRECISION)
-            return in_python(parsed, Primitive(Kind.DECIMAL, precision, scale), text, picture)
-    return call.python(parsed, text, picture)
+    if isinstance(text, Constant) or not (template := constant_template(picture)):
+        return call.python(parsed, text, picture)
+    whole, fraction = template.whole + template.shift, template.fraction
+    scale = min(fraction + template.shift, MAX_PRECISION)
+    result = Primitive(Kind.DECIMAL, min(max(whole + scale, 1), MAX_PRECISION), scale)
+    if not whole or whole + scale > MAX_PRECISION or not set(template.tokens) <= {*PLACES, ",", "FM"}:
+        return in_python(parsed, result, text, picture)
+    plain = constant(f"-?[0-9]{{1,{whole}}}" + rf"(\.[0-9]{{1,{fraction}}})?" * bool(fraction))
+
+    def either(value: Expr) -> Expr:
+        fast = sql("CASE WHEN regexp_full_match($1, $2) THEN $1 END", result, value, plain)
+        return apply("coalesce", result, fast, in_python(parsed, result, value, picture))
+
+    return once([text], either)
 
 
 def parsed(text: str, picture: str) -> Decimal | None:

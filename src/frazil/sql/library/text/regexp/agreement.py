@@ -4,13 +4,23 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, takewhile
 
 from frazil.sql.library.text.regexp.characters import CharacterSet
-from frazil.sql.library.text.regexp.tree import Anchor, Character, Choice, Group, Node, Place, Repeat, Series
+from frazil.sql.library.text.regexp.tree import (
+    Anchor,
+    Character,
+    Choice,
+    Group,
+    Node,
+    Place,
+    Preference,
+    Repeat,
+    Series,
+)
 
 
 def first_is_best(root: Node) -> bool:
     if root.has_reference or _may_keep_stale_group(root):
         return False
-    if _tries_best_first(root):
+    if _tries_best_first(root) or _takes_whole_run(root):
         return True
     # When the end is fixed, nothing is left but to share the text out from left to right.
     last = flattened(root)[-1]
@@ -19,7 +29,29 @@ def first_is_best(root: Node) -> bool:
 
 
 def _tries_best_first(node: Node) -> bool:
-    return len(node.preferences) < 2 and (_is_runs(node) or (not node.is_lazy and _is_decided(node, ())))
+    if len(node.preferences) > 1:
+        return False
+    if _is_runs(node) or (not node.is_lazy and _is_decided(node, ())):
+        return True
+    if isinstance(node, Choice):
+        # The parser has put the longest first.
+        return not node.groups and all(branch.width is not None for branch in node.branches)
+    varying = [part for part in node.parts if part.width is None or not _is_runs(part)]
+    return isinstance(node, Series | Group) and len(varying) == 1 and _tries_best_first(varying[0])
+
+
+def _takes_whole_run(root: Node) -> bool:
+    r"""Like `^\s+|\s+$`: whichever branch matches takes all of one run of the same characters."""
+    runs = set()
+    for branch in root.parts:
+        match flattened(branch):
+            case [Anchor(), Repeat(Character(among), _, None, Preference.LONGEST)]:
+                runs.add(among)
+            case [Repeat(Character(among), _, None, Preference.LONGEST), Anchor(Place.TEXT_END)]:
+                runs.add(among)
+            case _:
+                return False
+    return isinstance(root, Choice) and len(runs) == 1
 
 
 def _is_runs(node: Node) -> bool:

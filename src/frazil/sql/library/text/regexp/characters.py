@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 Ranges = tuple[tuple[int, int], ...]  # of code points, with both ends; in order, and apart
 
+_LAST_CASED = 0x1FFFF
+_BLOCK = 512
 _SPACE = r"[\t-\r \u1680\u2000-\u2006\u2008-\u200a\u2028\u2029\u205f\u3000]"
 _ALNUM = r"[\p{Alphabetic}\p{Nd}]"
 _PRINT = r"[^\p{Cc}\p{Cn}\p{Cs}\u2028\u2029]"
@@ -92,3 +94,16 @@ def upper_of(character: str) -> str:
 def cases_of(code: int) -> list[tuple[int, int]]:
     forms = (lower_of(chr(code)), upper_of(chr(code))) if code <= sys.maxunicode else ()
     return [(ord(form), ord(form)) for form in forms]
+
+
+def other_cases(low: int, high: int) -> list[tuple[int, int]]:
+    """What ignoring case adds to a range."""
+    blocks = range(low // _BLOCK, min(high, _LAST_CASED) // _BLOCK + 1)
+    pairs = (pair for block in blocks for pair in _case_pairs(block))
+    return [(other, other) for code, other in pairs if low <= code <= high and not low <= other <= high]
+
+
+@cache
+def _case_pairs(block: int) -> list[tuple[int, int]]:
+    codes = range(block * _BLOCK, (block + 1) * _BLOCK)
+    return [(code, other) for code in codes for other, _ in cases_of(code) if other != code]

@@ -6,10 +6,10 @@ from typing import Any
 from frazil.errors import Error
 from frazil.sql.bound import Constant, Expr, constant, once, sql
 from frazil.sql.library.definitions import Call, builds, define
-from frazil.sql.library.text.letter_case import IS_ASCII
 from frazil.sql.library.text.regexp import kernels, native
 from frazil.sql.library.text.regexp.pattern import compiled
 from frazil.sql.library.text.regexp.spelling import Re2
+from frazil.sql.library.text.substrings import IS_ASCII
 from frazil.sql.types import BOOLEAN
 
 Template = Callable[..., str | None]

@@ -68,6 +68,9 @@ class Parser(Scanner):
         branches = [self._branch()]
         while self.take(r"\|"):
             branches.append(self._branch())
+        # Without groups their order means nothing, and this one lets other engines find the longest first.
+        if not any(branch.groups or branch.width is None for branch in branches):
+            branches.sort(key=lambda branch: -(branch.width or 0))
         return Choice(tuple(branches)) if len(branches) > 1 else branches[0]
 
     def _branch(self) -> Node:

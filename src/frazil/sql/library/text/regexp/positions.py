@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from frazil.errors import Error, State
-from frazil.sql.library.text.regexp.characters import NEWLINE, WORD, CharacterSet
+from frazil.sql.library.text.regexp.characters import ANY, NEWLINE, WORD, CharacterSet
 from frazil.sql.library.text.regexp.tree import (
     Anchor,
     BackReference,
@@ -23,6 +23,7 @@ from frazil.sql.library.text.regexp.tree import (
 )
 
 MAX_SECONDS = 5
+_ANYTHING = Repeat(Character(ANY), 0, None, None)
 
 
 def too_slow() -> Error:
@@ -57,7 +58,7 @@ class Positions:
     def cross(self, node: Node, places: int, forward: bool = True, loosely: bool = False) -> int:
         """Where matches end that start at `places`; or backward, where those start that end there.
 
-        A back-reference stands for whatever its group could match `loosely`, that is without constraints.
+        A back-reference stands for whatever its group could match `loosely`, without constraints or references.
         """
         if not places:
             return 0
@@ -80,8 +81,7 @@ class Positions:
                     reached |= self.cross(branch, places, forward, loosely)
                 return reached
             case BackReference():
-                self.check_time()
-                return self.cross(node.group, places, forward, loosely=True)
+                return self.cross(_ANYTHING if loosely else node.group, places, forward, loosely=True)
         if node not in self._known:
             self._known[node] = self._holds(node)
         return places if loosely else places & self._known[node]

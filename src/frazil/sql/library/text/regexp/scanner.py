@@ -2,7 +2,7 @@
 
 import re
 
-from frazil.sql.library.text.regexp.characters import CLASSES, NEWLINE, CharacterSet, cases_of, merged
+from frazil.sql.library.text.regexp.characters import CLASSES, NEWLINE, CharacterSet, cases_of, merged, other_cases
 from frazil.sql.library.text.regexp.options import Flavor, Options
 from frazil.sql.library.text.regexp.tree import invalid
 
@@ -10,7 +10,6 @@ _CONTROLS = dict(zip("abBefnrtv", "\a\b\\\x1b\f\n\r\t\v", strict=True))
 _SHORTHANDS = {"d": CLASSES["digit"], "s": CLASSES["space"], "w": CLASSES["word"]}
 _SHORTHANDS |= {letter.upper(): f"[^{source}]" for letter, source in _SHORTHANDS.items()}
 _LARGEST_CODE = 0x7FFFFFFE
-_LAST_CASED = 0x1FFFF
 # POSIX's names for characters, in runs from a code. A slash separates synonyms.
 _NAME_RUNS = {
     0: """NUL SOH STX ETX EOT ENQ ACK BEL/alert BS/backspace HT/tab LF/newline VT/vertical-tab FF/form-feed
@@ -83,8 +82,7 @@ class Scanner:
     def _range(self, low: int) -> list[tuple[int, int]]:
         if self.peek(r"\[=") or isinstance(high := self._member(), str) or high < low:
             raise invalid("invalid character range")
-        cased = range(low, min(high, _LAST_CASED) + 1) if self.options.ignore_case else ()
-        return [(low, high), *(pair for code in cased for pair in cases_of(code) if not low <= pair[0] <= high)]
+        return [(low, high), *(other_cases(low, high) if self.options.ignore_case else ())]
 
     def _member(self) -> int | str:
         if found := self.take(r"\[:(.*?):]"):

@@ -50,6 +50,18 @@ class Node:
         return isinstance(self, BackReference) or any(part.has_reference for part in self.parts)
 
     @cached_property
+    def width(self) -> int | None:
+        """The length of its matches, if all have the same."""
+        widths = [part.width for part in self.parts if part.width is not None]
+        if len(widths) < len(self.parts) or isinstance(self, BackReference):
+            return None
+        if isinstance(self, Repeat):
+            return widths[0] * self.low if self.low == self.high else None
+        if isinstance(self, Choice):
+            return widths[0] if len(set(widths)) == 1 else None
+        return 1 if isinstance(self, Character) else sum(widths)
+
+    @cached_property
     def groups(self) -> frozenset[int]:
         return frozenset([self.number] if isinstance(self, Group) else []).union(*(part.groups for part in self.parts))
 
