@@ -90,8 +90,10 @@ class Run:
         with self._working():
             self._cursor.sql(self._prepare())
 
+    @_again_if_rerouted
     def stream(self, types: Sequence[Type] = (), for_storage: bool = False) -> pa.Schema:
         """Start the query; `next_batch` then yields the rows, as `types` if given. For storage, UUIDs are bytes."""
+        self._restart = partial(self.stream, types, for_storage)
         with self._working():
             relation = self._cursor.sql(self._prepare())
             wanted = [duckdb_type(type_, uuid_as="BLOB" if for_storage else "UUID") for type_ in types]
