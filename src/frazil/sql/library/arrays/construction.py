@@ -81,13 +81,13 @@ def array_fill(call: Call, value: Expr, lengths: Expr, lower_bounds: Expr) -> Ex
     if depth > MAX_DIMENSIONS:
         raise too_many_dimensions()
     refusals = {
-        "$2 IS NULL OR $3 IS NULL OR list_count($2 || $3) < len($2 || $3)": Error(
+        "$1 IS NULL OR $2 IS NULL OR list_count($1 || $2) < len($1 || $2)": Error(
             State.NULL_VALUE_NOT_ALLOWED, "dimensions and lower bounds cannot be null"
         ),
-        "len($3) NOT IN (0, len($2))": Error(State.ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts"),
-        "list_min($3) <> 1 OR list_max($3) <> 1": other_lower_bound(),
-        f"len($2) > {depth}": unsupported("array_fill with several dimensions that are not written as ARRAY[...]"),
-        f"list_min($2) < 0 OR list_product($2) > {MAX_FILL}": Error(
+        "len($2) NOT IN (0, len($1))": Error(State.ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts"),
+        "list_min($2) <> 1 OR list_max($2) <> 1": other_lower_bound(),
+        f"len($1) > {depth}": unsupported("array_fill with several dimensions that are not written as ARRAY[...]"),
+        f"list_min($1) < 0 OR list_product($1) > {MAX_FILL}": Error(
             State.PROGRAM_LIMIT_EXCEEDED, f"array size exceeds the maximum allowed ({MAX_FILL})"
         ),
     }
@@ -95,8 +95,9 @@ def array_fill(call: Call, value: Expr, lengths: Expr, lower_bounds: Expr) -> Ex
     filled = "$1"
     for dimension in range(depth, 0, -1):
         filled = f"repeat([{filled}], $2[{dimension}])"
-    template = f"CASE {checks} WHEN list_min($2) > 0 THEN {filled} ELSE [] END"
-    return sql(template, nested(value.type, depth), value, lengths, lower_bounds)
+    # The lengths pass through the checks, or DuckDB would compute a constant array before it came to them.
+    checked = sql(f"CASE {checks} WHEN list_min($1) > 0 THEN $1 END", lengths.type, lengths, lower_bounds)
+    return sql(f"CASE WHEN $2 IS NULL THEN [] ELSE {filled} END", nested(value.type, depth), value, checked)
 
 
 @builds("array_to_string(anyarray, text, text = NULL) -> text")
