@@ -77,7 +77,8 @@ def formatted(value: int | Decimal | float, picture: str, kind: str) -> str:
     fraction = template.fraction
     if isinstance(value, float):
         value = _scaled(value, template.shift, kind)
-        fraction = max(min(fraction, _SURE_DIGITS[kind] - len(f"{abs(value):.0f}")), 0)
+        whole = f"{abs(value):.0f}".replace("inf", "Infinity")
+        fraction = max(min(fraction, _SURE_DIGITS[kind] - len(whole)), 0)
         text = f"{value:.{fraction}f}".replace("nan", "NaN").replace("inf", "Infinity")
     else:
         text = f"{rounded(EXACT.scaleb(Decimal(value), template.shift), fraction):f}"
