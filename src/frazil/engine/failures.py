@@ -19,7 +19,8 @@ _STATES = [
         (r"Unknown TimeZone", State.INVALID_PARAMETER_VALUE),
         (
             r"subtract infinite|Date out of range|not in timestamp range|Overflow in (timestamp|\w+ of INTERVAL)"
-            r"|(Timestamp \w+|Interval value) .*out of range|with value \d+-\d\d-\d\d.* can't be cast",
+            r"|(Timestamp \w+|Interval value) .*out of range|with value \d+-\d\d-\d\d.* can't be cast"
+            r"|convert Timestamp to higher precision|add interval to timestamp",
             State.DATETIME_FIELD_OVERFLOW,
         ),
         (r"^Conversion.*(date|time\w*) field value out of range", State.DATETIME_FIELD_OVERFLOW),

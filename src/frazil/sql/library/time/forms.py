@@ -47,9 +47,13 @@ def native(signatures: str, form: str | Callable[..., Expr], zoned: bool = False
 
 def or_python(call: Call, usual: Callable[..., Expr], function: Callable[..., Any], *arguments: Expr) -> Expr:
     """Python sees constants, and the rows for which `usual` gives NULL."""
-    if are_constant(arguments):
-        return call.python(function, *arguments)
-    return once(arguments, lambda *v: apply("coalesce", call.result, usual(*v), call.python(function, *v)))
+
+    def either(*values: Expr) -> Expr:
+        given = " AND ".join(f"${place} IS NOT NULL" for place in range(2, len(values) + 2))
+        rest = call.python(function, *values)
+        return apply("coalesce", call.result, usual(*values), sql(f"CASE WHEN {given} THEN $1 END", rest.type, rest, *values))
+
+    return call.python(function, *arguments) if are_constant(arguments) else once(arguments, either)
 
 
 def session_zone(call: Call) -> Zone:

@@ -1,8 +1,9 @@
 """`to_date` and `to_timestamp` of text in a given format."""
 
-import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 from frazil.errors import State
 from frazil.sql.bound import Expr, constant, constant_text, sql
@@ -23,7 +24,7 @@ from frazil.sql.library.time.gregorian import (
     is_date,
     iso_year_start,
 )
-from frazil.sql.library.time.patterns import pieces_of
+from frazil.sql.library.time.patterns import Piece, pieces_of
 from frazil.sql.library.time.words import BadInput, overflow
 from frazil.sql.types import DATE, TIMESTAMP
 
@@ -78,6 +79,7 @@ def _time_of_day(found: FormatScanner, fields: Mapping[str, int]) -> int:
     return hour * HOUR + minute * MINUTE + second * SECOND + micros
 
 
+@lru_cache(4096)
 def _read(text: str, format_: str) -> tuple[int, int, zones.Zone | None, int]:
     """The day, the time, the zone if the text has one, and the digits to round the seconds to."""
     found, zone = FormatScanner(text), None
@@ -103,38 +105,42 @@ def to_timestamp(text: str, format_: str, session: str) -> int:
     return rounded_timestamp((zone or zones.named(session)).instant(days * DAY + micros), digits)
 
 
-# DuckDB's code for each, and the text on which the two agree.
-_CODES = (
-    {
-        "YYYY": ("%Y", r"[1-9]\d{3}"),
-        "MM": ("%m", r"(0[1-9]|1[0-2])"),
-        "MON": ("%b", "[A-Za-z]{3}"),
-        "DD": ("%d", r"(0[1-9]|[1-3]\d)"),
-        "HH24": ("%H", r"([01]\d|2[0-3])"),
-        "MI": ("%M", r"[0-5]\d"),
-        "SS": ("%S", r"[0-5]\d"),
-        "MS": ("%g", r"\d{3}"),
-        "US": ("%f", r"\d{6}"),
-    }
-    | {mark: (mark, re.escape(mark)) for mark in "-/.:,_T"}
-    | {" ": (" ", " ")}
-)
+# DuckDB's code for each, and the text on which the two agree: when another field follows at once, and otherwise.
+_CODES = {
+    "YYYY": ("%Y", r"[1-9]\d{3}", r"[1-9]\d{3}"),
+    "MM": ("%m", "(0[1-9]|1[0-2])", "(0?[1-9]|1[0-2])"),
+    "MON": ("%b", "[A-Za-z]{3}", "[A-Za-z]{3}"),
+    "DD": ("%d", r"(0[1-9]|[1-3]\d)", r"(0?[1-9]|[1-3]\d)"),
+    "HH24": ("%H", r"([01]\d|2[0-3])", r"([01]?\d|2[0-3])"),
+    "MI": ("%M", r"[0-5]\d", r"[0-5]?\d"),
+    "SS": ("%S", r"[0-5]\d", r"[0-5]?\d"),
+    "MS": ("%g", r"\d{3}", r"\d{1,3}"),
+    "US": ("%f", r"\d{6}", r"\d{1,6}"),
+} | {mark: (mark, f"[{mark}]", f"[{mark}]") for mark in "-/.:,_T "}
+
+
+def _native_format(pieces: Sequence[Piece]) -> tuple[str, str] | None:
+    """A format for strptime, and a regular expression for the texts that it may read."""
+    keys, names = [piece.name or piece.text for piece in pieces], [piece.name for piece in pieces if piece.name]
+    fields = {{"MON": "MM", "MS": "US"}.get(name, name) for name in names}
+    if any(key not in _CODES for key in keys) or any(piece.ordinal or (piece.prefix and piece.name) for piece in pieces):
+        return None
+    # PostgreSQL skips spaces early, which changes what the rest of the format then meets.
+    is_shifted = any(a.text == " " and (a.is_quoted or not b.name) for a, b in pairwise(pieces)) or " " in keys[:1]
+    if "YYYY" not in names or len(fields) < len(names) or is_shifted:
+        return None
+    shapes = (_CODES[key][1 if after.name else 2] for key, after in zip(keys, [*pieces[1:], Piece("")], strict=True))
+    return "".join(_CODES[key][0] for key in keys), "".join(shapes)
 
 
 @builds("to_date(text, text) -> date\nto_timestamp(text, text) -> timestamptz")
 def _from_format(call: Call, text: Expr, format_: Expr) -> Expr:
     function = to_date if call.result == DATE else to_timestamp
-    pieces = pieces_of(constant_text(format_) or "")
-    keys, names = [piece.name or piece.text for piece in pieces], [piece.name for piece in pieces if piece.name]
-    fields = {{"MON": "MM", "MS": "US"}.get(name, name) for name in names}
-    is_plain = all(key in _CODES for key in keys) and not any(p.prefix or p.ordinal for p in pieces)
-    # After a space, PostgreSQL takes a minus for the sign of the next number.
-    if not is_plain or "YYYY" not in names or len(fields) < len(names) or re.search(r" [^A-Z]| T", "".join(keys)):
+    if not (native := _native_format(pieces_of(constant_text(format_) or ""))):
         return call.python(function, text, format_, call.zone)
-    codes, shape = (constant("".join(_CODES[key][side] for key in keys)) for side in (0, 1))
 
     def usual(value: Expr, *_: Expr) -> Expr:
-        template = "CASE WHEN regexp_full_match($1, $2) THEN try_strptime($1, $3) END"
-        return call.cast(sql(template, TIMESTAMP, value, shape, codes), call.result)
+        template = "CASE WHEN regexp_full_match($1, $3) THEN try_strptime($1, $2) END"
+        return call.cast(sql(template, TIMESTAMP, value, *map(constant, native)), call.result)
 
     return or_python(call, usual, function, text, format_, call.zone)

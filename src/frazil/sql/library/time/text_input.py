@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from frazil.sql.bound import Constant, Expr, constant, constant_text, sql
 from frazil.sql.library.definitions import Call, builds
@@ -19,6 +20,7 @@ _SIGNS = {"epoch": 0, "infinity": 1, "-infinity": -1}
 _NEEDS_CLOCK = re.compile("now|today|tomorrow|yesterday", re.IGNORECASE)
 
 
+@lru_cache(4096)
 def _read(text: str, zone: str, now: int, type_name: str, per_second: int = SECOND) -> tuple[str, int, int, zones.Zone]:
     """A special value's name, or else the day, the ticks into it and their zone."""
     session = zones.named(zone)
