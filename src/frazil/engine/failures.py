@@ -26,7 +26,7 @@ _STATES = [
         (r"^Conversion.*(date|time\w*) field value out of range", State.DATETIME_FIELD_OVERFLOW),
         (r"^Conversion.*(invalid (date|time\w*) field|to INTERVAL)", State.INVALID_DATETIME_FORMAT),
         (
-            r"^Out of Range|^Conversion.*(out of range|Could not cast value)|Overflow in",
+            r"^Out of Range|^Conversion.*(out of range|Could not cast value|Failed to cast decimal value)|Overflow in",
             State.NUMERIC_VALUE_OUT_OF_RANGE,
         ),
         (r"^Conversion|Malformed JSON", State.INVALID_TEXT_REPRESENTATION),

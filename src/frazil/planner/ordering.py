@@ -11,6 +11,7 @@ from frazil.sql import syntax
 from frazil.sql.bound import Constant, Expr, Trait
 from frazil.sql.coercion import resolved
 from frazil.sql.library.definitions import SortKey
+from frazil.sql.library.json.keys import order_key
 from frazil.sql.types import LONG, UNKNOWN
 
 
@@ -102,7 +103,7 @@ def _order(query: syntax.Query, rows: Rows) -> list[SortKey]:
 
 
 def _order_by(order: Sequence[SortKey], items: Sequence[Item]) -> str:
-    keys = (replace(key, value=Expr(key_sql(key.value, items), key.value.type)).sql for key in order)
+    keys = (replace(key, value=Expr(key_sql(order_key(key.value), items), UNKNOWN)).sql for key in order)
     return f" ORDER BY {', '.join(keys)}" if order else ""
 
 

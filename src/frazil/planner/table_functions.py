@@ -16,6 +16,8 @@ from frazil.sql.column_names import column_name
 from frazil.sql.library.resolver import array_of
 from frazil.sql.types import INTEGERS, LONG, ListType, StructType, kind_of, struct_of
 
+_NAMED_VALUE = {f"{type_}_array_elements{suffix}" for type_ in ("json", "jsonb") for suffix in ("", "_text")}
+
 
 def bind_functions(context: Context, source: syntax.Functions, before: Scope) -> tuple[str, BoundQuery]:
     """The first function's name, and a query for the rows of them all, side by side."""
@@ -31,6 +33,8 @@ def bind_functions(context: Context, source: syntax.Functions, before: Scope) ->
         is_whole = name == "unnest" and len(alias.columns) == len(values)
         if isinstance(value.type, StructType) and not is_whole:
             columns += [(field.name, field_of(value, field.name, field.type)) for field in value.type.fields]
+        elif name in _NAMED_VALUE:
+            columns.append(("value", value))
         else:
             columns.append((alias.name.text if alias.name and len(calls) == 1 else name, value))
     columns += [("ordinality", values[-1])] * source.ordinality

@@ -23,6 +23,7 @@ from msgspec.structs import replace
 
 from frazil.sql.bound import Constant, Expr, Trait, apply, constant, listed, once, sql, traits_of
 from frazil.sql.kernels import in_python
+from frazil.sql.library.json.keys import order_key
 from frazil.sql.type_names import duckdb_type
 from frazil.sql.types import Type
 
@@ -47,9 +48,8 @@ class SortKey:
 
     @property
     def sql(self) -> str:
-        return (
-            f"{self.value.sql} {'DESC' if self.descending else 'ASC'} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
-        )
+        nulls = "FIRST" if self.nulls_first else "LAST"
+        return f"{order_key(self.value).sql} {'DESC' if self.descending else 'ASC'} NULLS {nulls}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from frazil.sql.bound import Expr, apply, once, sql, traits_of
 from frazil.sql.library.definitions import Call, builds
-from frazil.sql.types import BOOLEAN
+from frazil.sql.library.json.keys import extreme_of
+from frazil.sql.types import BOOLEAN, JSONB
 
 
 def connected(connective: str, terms: Sequence[Expr]) -> Expr:
@@ -31,6 +32,8 @@ def coalesce(call: Call, *values: Expr) -> Expr:
 @builds("greatest(anyelement...) -> anyelement\nleast(anyelement...) -> anyelement")
 def extreme(call: Call, *values: Expr) -> Expr:
     call.resolver.require_order(values)
+    if call.result == JSONB:
+        return extreme_of(call.name, values)
     return apply(call.name, call.result, *values)
 
 

@@ -10,6 +10,7 @@ from frazil.sql.bound import Constant, Expr, Trait, apply, constant, each, field
 from frazil.sql.coercion import Coercions, as_decimal, resolved
 from frazil.sql.environment import Environment
 from frazil.sql.library.definitions import Call, Definition, Lambda, Library, Modifiers, Role
+from frazil.sql.library.json.keys import comparison_key
 from frazil.sql.library.signatures import Wanted, best_matches, element_type, parse_signature
 from frazil.sql.names import quote_name
 from frazil.sql.types import (
@@ -34,7 +35,7 @@ from frazil.sql.types import (
 
 COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 _NO_MODIFIERS = Modifiers()
-_WITH_OWN_COMPARISONS = frozenset({Kind.JSONB, Kind.VARIANT, Kind.GEOMETRY, Kind.GEOGRAPHY})
+_WITH_OWN_COMPARISONS = frozenset({Kind.VARIANT, Kind.GEOMETRY, Kind.GEOGRAPHY})
 _CONTAINERS = {ListType: "anyarray", StructType: "struct", MapType: "map"}
 
 
@@ -118,6 +119,8 @@ class Resolver:
         if kind_of(common) in INTEGERS and UNKNOWN not in types:
             return list(values)  # DuckDB widens them itself, and better
         alike = self.unify(values, symbol)
+        if kind_of(common) is Kind.JSONB:
+            return [comparison_key(value, symbol) for value in alike]
         return [self.cast(value, STRING) for value in alike] if kind_of(common) is Kind.CHAR else alike
 
     def require_order(self, values: Sequence[Expr]) -> None:

@@ -46,7 +46,10 @@ def _deepened(array: Expr, depth: int) -> Expr:
 
 def with_one_leaf(call: Call, *values: Expr) -> list[Expr]:
     """Each with its own dimensions, and all with one type of element."""
-    leaf = call.resolver.coercions.common(leaf_of(value.type) for value in values)
+    # A quoted literal or a NULL arrives as text, unless the signature gave it a type.
+    is_deep = any(depth_of(value.type) > 1 for value in values)
+    typed = [value for value in values if not (is_deep and isinstance(value, Constant) and value.type == STRING)]
+    leaf = call.resolver.coercions.common(leaf_of(value.type) for value in typed)
     if leaf is None:
         raise unresolved(call.name, [value.type for value in values])
     return [call.cast(value, nested(leaf, depth_of(value.type))) for value in values]

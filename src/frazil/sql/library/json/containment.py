@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from frazil.sql.bound import Constant, Expr, Trait, constant, constant_text, sql
@@ -57,13 +57,13 @@ def _holds(whole: Any, part: Any) -> bool:
     if type(whole) is not type(part):
         return False
     if type(part) is dict:
-        return all(key in whole and _holds(whole[key], value) for key, value in part.items())
+        return whole.keys() >= part.keys() and all(map(_holds, map(whole.get, part), part.values()))
     if type(part) is list:
         scalars = {(type(item), item) for item in whole if is_scalar(item)}
-        return all(
-            (type(item), item) in scalars if is_scalar(item) else any(_holds(own, item) for own in whole)
-            for item in part
-        )
+        for item in part:
+            if not ((type(item), item) in scalars if is_scalar(item) else any(map(_holds, whole, repeat(item)))):
+                return False
+        return True
     return bool(whole == part)
 
 

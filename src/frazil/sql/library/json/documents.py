@@ -14,12 +14,14 @@ from frazil.errors import Error, State
 __all__ = ["quoted"]
 
 MAX_DEPTH = 200
+MAX_GROWTH = 2**26  # characters that a result may have beyond those of the input
 STRING_PATTERN = r'"(?:[^"\\]++|\\.)*+"'
 TYPE_NAMES = {type(None): "null", bool: "boolean", Decimal: "number", str: "string", list: "array", dict: "object"}
 
 # PostgreSQL's numeric.
 _MAX_WHOLE_DIGITS, _MAX_SCALE = 131_072, 16_383
 _PLAIN_NUMBER = re.compile(r"(?!-0)[-.\d]{1,99}")
+_LARGE_EXPONENT = re.compile(r"[\[:,]\s*+-?[\d.]++[eE][+-]?0*+(\d{3,6})\b")
 _NOT_BRACKET = re.compile(rf'{STRING_PATTERN}|".*|[^"\[\]{{}}]+', re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]|(?P<nul>u0000)|(?P<half>ud[89a-f])|.)", re.IGNORECASE)
 
@@ -95,7 +97,14 @@ def checked(text: str) -> str:
     return text
 
 
+def check_growth(characters: int) -> None:
+    if characters > MAX_GROWTH:
+        raise Error(State.PROGRAM_LIMIT_EXCEEDED, f"a jsonb would grow by more than {MAX_GROWTH} characters")
+
+
 def normalized(text: str) -> str:
+    if len(text) > 1000:
+        check_growth(sum(map(int, _LARGE_EXPONENT.findall(text))))
     document = _decoded(_FOREIGN, text)
     check_escapes(text)
     return msgspec.json.format(msgspec.json.encode(document), indent=0).decode()

@@ -7,7 +7,7 @@ from typing import Any
 from frazil.errors import DataError, Error, State
 from frazil.sql.bound import Expr, constant, constant_text
 from frazil.sql.library.definitions import Call, builds
-from frazil.sql.library.json.documents import dump, load, refusal
+from frazil.sql.library.json.documents import check_growth, dump, load, refusal
 from frazil.sql.library.json.path.evaluation import Scope, exists, items
 from frazil.sql.library.json.path.moments import Moment
 from frazil.sql.library.json.path.parser import Node, parse_path
@@ -55,12 +55,16 @@ def path_match(target: str, path: str, variables: str, silent: bool, zone: str) 
     return None
 
 
-def path_query(*arguments: Any) -> list[str]:
-    return [dump(item) for item in _found(*arguments)]
+def path_query(target: str, *arguments: Any) -> list[str]:
+    texts, growth = [], -len(target)
+    for item in _found(target, *arguments):
+        texts.append(dump(item))
+        check_growth(growth := growth + len(texts[-1]))
+    return texts
 
 
 def path_query_array(*arguments: Any) -> str:
-    return dump(_found(*arguments))
+    return f"[{', '.join(path_query(*arguments))}]"
 
 
 def path_query_first(*arguments: Any) -> str | None:

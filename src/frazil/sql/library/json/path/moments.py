@@ -4,9 +4,9 @@ import re
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from frazil.errors import Error, State, unsupported
+from frazil.sql.library.time.zones import named
 
 _FIELDS = {
     "YYYY": r"(?P<year>\d{1,4}+)",
@@ -23,6 +23,7 @@ _FIELDS = {
 _PART = re.compile(rf'({"|".join(_FIELDS)})|"([^"]*)"|([-./,\':; ])|(.)', re.IGNORECASE | re.DOTALL)
 _TIMES = [f"HH24:MI:SS{fraction}{zone}" for fraction in (".US", "") for zone in ("TZH:TZM", "TZH", "")]
 _ISO_8601 = ["YYYY-MM-DD", *(date + time for date in ("", "YYYY-MM-DD ", 'YYYY-MM-DD"T"') for time in _TIMES)]
+_TICK = timedelta(microseconds=1)
 _DEFAULTS = {"year": 1, "month": 1, "day": 1, "hour": 0, "minute": 0, "second": 0}
 
 
@@ -98,5 +99,5 @@ def _in_zone(moment: Moment, zone: str) -> Moment:
     if moment.value.tzinfo:
         return moment
     local = datetime.combine(datetime.now(), moment.value.time()) if moment.kind == "time" else moment.value
-    offset = min(local.replace(tzinfo=ZoneInfo(zone), fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    offset = named(zone).offset_for((local - datetime(1970, 1, 1)) // _TICK) * _TICK
     return moment._replace(value=moment.value.replace(tzinfo=timezone(offset)))

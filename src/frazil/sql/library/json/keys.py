@@ -1,13 +1,13 @@
-"""jsonb's equality and order."""
+"""Values that DuckDB can compare and sort in place of a jsonb, whose text shows neither equality nor order."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from frazil.sql.bound import Expr, sql
+from frazil.sql.bound import Expr, constant, sql
 from frazil.sql.kernels import in_python
-from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.json.documents import keys_of, load
-from frazil.sql.types import BINARY, STRING
+from frazil.sql.types import BINARY, JSONB
 
 # Equal values differ in their text only by the zeros that end a fraction.
 _WITHOUT_ZEROS = r"""CASE WHEN regexp_matches($1, '\.\d*0\b')
@@ -15,18 +15,21 @@ _WITHOUT_ZEROS = r"""CASE WHEN regexp_matches($1, '\.\d*0\b')
 _INVERTED = bytes(range(255, -1, -1))
 
 
-def equality_key(document: Expr) -> Expr:
-    return sql(_WITHOUT_ZEROS, STRING, document)
+def order_key(value: Expr) -> Expr:
+    """Any other type is its own key."""
+    return in_python(order_bytes, BINARY, value) if value.type == JSONB else value
 
 
-def order_key(document: Expr) -> Expr:
-    return in_python(order_bytes, BINARY, document)
+def comparison_key(document: Expr, symbol: str) -> Expr:
+    return sql(_WITHOUT_ZEROS, JSONB, document) if symbol in ("=", "<>") else order_key(document)
 
 
-@builds("\n".join(f"{name}(jsonb, jsonb) -> bool" for name in ("=", "<>", "<", "<=", ">", ">=")))
-def compare(call: Call, left: Expr, right: Expr) -> Expr:
-    key = equality_key if call.name in ("=", "<>") else order_key
-    return sql(f"$1 {call.name} $2", call.result, key(left), key(right), cast=False)
+def extreme_of(name: str, documents: Sequence[Expr]) -> Expr:
+    return in_python(extreme, JSONB, constant(name), *documents, strict=False)
+
+
+def extreme(name: str, *texts: str | None) -> str | None:
+    return (max if name == "greatest" else min)(filter(None, texts), key=order_bytes, default=None)
 
 
 def order_bytes(text: str) -> bytes:
