@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 
 from frazil.errors import Error
-from frazil.sql.bound import MARK, Constant, Expr, constant, listed, number, traits_of
-from frazil.sql.types import NUMERIC, Type, shape_of
-from frazil.sql.values import from_arrow, to_arrow
+from frazil.sql.bound import MARK, Constant, Expr, constant, each, listed, number, sql, traits_of
+from frazil.sql.types import INTERVAL, NUMERIC, ListType, Type, shape_of, walk
+from frazil.sql.values import ARROW_HOURS, from_arrow, to_arrow
 
 
 class Kernel(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
@@ -57,8 +57,20 @@ def in_python(function: Callable[..., Any], result: Type, *arguments: Expr, eage
             if eager:
                 raise
     return Expr(
-        f"{MARK}{msgspec.json.encode(kernel).decode()}{MARK}({listed(arguments)})", result, traits_of(arguments)
+        f"{MARK}{msgspec.json.encode(kernel).decode()}{MARK}({listed(map(within_arrow, arguments))})",
+        result,
+        traits_of(arguments),
     )
+
+
+def within_arrow(value: Expr) -> Expr:
+    """An equal value whose intervals don't wrap around when DuckDB exports them."""
+    if isinstance(value.type, ListType) and any(field.type == INTERVAL for field in walk(value.type)):
+        return each(value, within_arrow)
+    if value.type != INTERVAL:
+        return value
+    carried = "$1 + to_days(CAST(hour($1) // 24 AS INTEGER)) - to_hours(hour($1) // 24 * 24)"
+    return sql(f"CASE WHEN abs(hour($1)) >= {ARROW_HOURS} THEN {carried} ELSE $1 END", INTERVAL, value)
 
 
 def _folded(kernel: Kernel, function: Callable[..., Any], values: Sequence[Any]) -> Constant:

@@ -30,6 +30,8 @@ from frazil.sql.types import (
 # 'infinity'; '-infinity' is the negative.
 INFINITE_DAYS = 2**31 - 1
 INFINITE_TICKS = 2**63 - 1
+# Arrow holds an interval's time as 64-bit nanoseconds. From this many hours on, whole days are taken out of it.
+ARROW_HOURS = 2_562_047
 # Wide enough for the exact product of any two numerics.
 EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
 
@@ -158,7 +160,14 @@ def _leaf_from_arrow(type_: Primitive) -> _Convert | None:
 def _leaf_to_arrow(type_: Primitive) -> _Convert | None:
     if type_.kind is Kind.DECIMAL:
         return lambda value: fitted(Decimal(value), type_)
-    return (lambda value: (value[0], value[1], value[2] * 1000)) if type_.kind is Kind.INTERVAL else None
+    return _arrow_interval if type_.kind is Kind.INTERVAL else None
+
+
+def _arrow_interval(value: tuple[int, int, int]) -> tuple[int, int, int]:
+    months, days, micros = value
+    day = TICKS_PER_DAY[Kind.TIMESTAMP] * (-1 if micros < 0 else 1)
+    carried = micros // day if abs(micros) >= ARROW_HOURS * 3600 * 10**6 else 0
+    return months, days + (carried if day > 0 else -carried), (micros - carried * day) * 1000
 
 
 def _at_leaves(type_: Type, leaf: Callable[[Primitive], _Convert | None]) -> _Convert | None:

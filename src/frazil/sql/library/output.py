@@ -6,6 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 from frazil.sql.bound import Constant, Expr, constant, sql
+from frazil.sql.kernels import within_arrow
 from frazil.sql.library.definitions import Call, builds, define
 from frazil.sql.library.resolver import Resolver
 from frazil.sql.render.text import literal_text
@@ -34,7 +35,7 @@ define("cast(date) -> text", "replace(CAST($1 AS VARCHAR), '(BC)', 'BC')")
 
 def presentable(resolver: Resolver, value: Expr) -> Expr:
     """As a type that a result can have: at any depth, a variant is JSON and a shape is WKT."""
-    return resolver.cast(value, _shown(value.type))
+    return within_arrow(resolver.cast(value, _shown(value.type)))
 
 
 def _shown(type_: Type) -> Type:
