@@ -14,7 +14,7 @@ from frazil.sql.bound import Expr, Trait, apply, constant, field_of, listed, sql
 from frazil.sql.coercion import resolved
 from frazil.sql.column_names import column_name
 from frazil.sql.library.resolver import array_of
-from frazil.sql.types import INTEGERS, LONG, ListType, StructType, kind_of, struct_of
+from frazil.sql.types import INTEGERS, LONG, ListType, StructType, Type, kind_of, struct_of
 
 _NAMED_VALUE = {f"{type_}_array_elements{suffix}" for type_ in ("json", "jsonb") for suffix in ("", "_text")}
 
@@ -66,10 +66,18 @@ def _rows(clause: Clause, call: syntax.Expression, alias: syntax.Alias) -> Expr:
     return value if is_set else array_of([clause.resolver.cast(value, resolved(value.type))])
 
 
+def _streams(array: Expr, element: Type) -> bool:
+    """Whether DuckDB's table function of the same name gives these rows."""
+    if array.name != "generate_series":
+        return False
+    is_plain = array.sql == apply(array.name, array.type, *array.operands).sql and not array.traits & Trait.COLUMN
+    return is_plain or kind_of(element) in INTEGERS
+
+
 def _side_by_side(context: Context, arrays: Sequence[Expr], ordinality: bool) -> BoundQuery:
     types = [array.type.element.type for array in arrays if isinstance(array.type, ListType)] + [LONG] * ordinality
     outputs = [Output("", f"c{index}", type_) for index, type_ in enumerate(types)]
-    if len(arrays) == 1 and arrays[0].name == "generate_series" and kind_of(types[0]) in INTEGERS:
+    if len(arrays) == 1 and _streams(arrays[0], types[0]):
         # This one may be too long for an array.
         alias = context.pins.fresh_name("series")
         columns = [sql("$1", o.type, Expr(f"{alias}.{o.alias}", LONG)) for o in outputs]

@@ -51,7 +51,9 @@ def or_python(call: Call, usual: Callable[..., Expr], function: Callable[..., An
     def either(*values: Expr) -> Expr:
         given = " AND ".join(f"${place} IS NOT NULL" for place in range(2, len(values) + 2))
         rest = call.python(function, *values)
-        return apply("coalesce", call.result, usual(*values), sql(f"CASE WHEN {given} THEN $1 END", rest.type, rest, *values))
+        return apply(
+            "coalesce", call.result, usual(*values), sql(f"CASE WHEN {given} THEN $1 END", rest.type, rest, *values)
+        )
 
     return call.python(function, *arguments) if are_constant(arguments) else once(arguments, either)
 

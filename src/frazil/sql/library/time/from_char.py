@@ -123,7 +123,9 @@ def _native_format(pieces: Sequence[Piece]) -> tuple[str, str] | None:
     """A format for strptime, and a regular expression for the texts that it may read."""
     keys, names = [piece.name or piece.text for piece in pieces], [piece.name for piece in pieces if piece.name]
     fields = {{"MON": "MM", "MS": "US"}.get(name, name) for name in names}
-    if any(key not in _CODES for key in keys) or any(piece.ordinal or (piece.prefix and piece.name) for piece in pieces):
+    if any(key not in _CODES for key in keys) or any(
+        piece.ordinal or (piece.prefix and piece.name) for piece in pieces
+    ):
         return None
     # PostgreSQL skips spaces early, which changes what the rest of the format then meets.
     is_shifted = any(a.text == " " and (a.is_quoted or not b.name) for a, b in pairwise(pieces)) or " " in keys[:1]

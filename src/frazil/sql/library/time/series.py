@@ -1,12 +1,12 @@
 """`generate_series` over timestamps."""
 
 from frazil.errors import Error, State
-from frazil.sql.bound import Constant, Expr, constant, each, sql
+from frazil.sql.bound import Constant, Expr, apply, constant
 from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.time.arithmetic import later_in_zone
-from frazil.sql.library.time.forms import GREENWICH, instant, local, session_zone
+from frazil.sql.library.time.forms import session_zone
 from frazil.sql.library.time.gregorian import DAY
-from frazil.sql.types import TIMESTAMP, TIMESTAMPTZ, list_of
+from frazil.sql.types import STRING, TIMESTAMP, TIMESTAMPTZ
 from frazil.sql.values import Interval
 
 _MOST_IN_PYTHON = 200_000
@@ -31,11 +31,10 @@ def series(start: int, stop: int, step: Interval, zone: str) -> list[int]:
 def _series(call: Call, start: Expr, stop: Expr, step: Expr) -> Expr:
     is_zoned = start.type == TIMESTAMPTZ
     span = step.value if isinstance(step, Constant) and step.value else Interval()
-    zone = session_zone(call) if is_zoned and (span.months or span.days) else GREENWICH
+    meets_summer_time = is_zoned and session_zone(call).rules and (span.months or span.days)
     # DuckDB takes no step whose parts have different signs.
-    if zone.rules or len({part > 0 for part in span if part}) != 1:
-        return call.python(series, start, stop, step, call.zone if is_zoned else constant("UTC"))
-    if not is_zoned:
-        return call.sql("generate_series($1, $2, $3)", start, stop, step)
-    plain = sql("generate_series($1, $2, $3)", list_of(TIMESTAMP), local(start, zone), local(stop, zone), step)
-    return each(plain, lambda value: instant(value, zone))
+    if not meets_summer_time and len({part > 0 for part in span if part}) == 1:
+        return apply("generate_series", call.result, start, stop, step)
+    # Not as a constant, or the whole series would be written into the SQL.
+    zone = Expr((call.zone if is_zoned else constant("UTC")).sql, STRING)
+    return call.python(series, start, stop, step, zone)
