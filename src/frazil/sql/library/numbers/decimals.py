@@ -1,7 +1,11 @@
 """Exact arithmetic on numerics, in DuckDB's decimals of at most 38 digits."""
 
 import math
+from collections.abc import Sequence
 from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Constant, Expr, constant, number, once, sql
@@ -9,11 +13,12 @@ from frazil.sql.coercion import decimal_type
 from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import Call, builds, kernel
 from frazil.sql.type_names import duckdb_type
-from frazil.sql.types import DOUBLE, INT, MAX_PRECISION, NUMERIC, Primitive
+from frazil.sql.types import DOUBLE, INT, MAX_PRECISION, NUMERIC, Primitive, Type
 from frazil.sql.values import EXACT, rounded
 
 _NARROW = 18  # DuckDB keeps a result within 64 bits if both operands are, and fails when it does not fit
 _SIGNIFICANT = 16
+_WIDE_SHIFTS = range(3, MAX_PRECISION)  # by how many digits Arrow can scale a dividend up
 _WEIGHT = "floor(log10(greatest(abs(${0}), 1e-300)) / 4)"
 _LEADING = "floor(abs(${0}) / pow(1e4, " + _WEIGHT + "))"
 # The same as `_quotient_scale`, on two doubles.
@@ -97,23 +102,51 @@ def quotient(call: Call, left: Expr, right: Expr, most_places: int = NUMERIC.sca
     most = constant(result.scale, INT)
     if _known(left, right):
         return call.python(divide, left, right, most)
+    if (factor := _exact_reciprocal(right)) is not None:
+        scaled = product(call, left, number(factor))
+        if sum(digits(scaled)) <= _SIGNIFICANT and digits(scaled)[1] <= result.scale:  # so nothing would be rounded
+            return sql("$1", result, scaled)
     # DuckDB scales the dividend up within 38 digits.
     room = MAX_PRECISION - result.scale - other_places
     narrow = f"CAST($1 AS DECIMAL({room + own_places},{own_places}))" if room < whole else "$1"
 
     def either(a: Expr, b: Expr) -> Expr:
         slow = in_python(divide, result, a, b, most)
-        if room < 1:
-            return slow
         scales = sorted({max(scale, least) for scale in range(0, result.scale, 4)} - {result.scale})
+        if room < 1:
+            if scales or result.scale + other_places - own_places not in _WIDE_SHIFTS:
+                return slow
+            template = f"CASE WHEN abs($1::DOUBLE) >= 0.99e{MAX_PRECISION - result.scale} * abs($2::DOUBLE) THEN $3 ELSE $4 END"
+            return sql(template, result, a, b, slow, in_python(divide_wide, result, a, b, most, vectorized=True))
         divided = f"CAST(decimal_division({narrow}, $2, {{}}) AS {duckdb_type(result)})"
         branches = "".join(f" WHEN $3 <= {scale} THEN {divided.format(scale)}" for scale in scales)
         template = f"""CASE WHEN $2 = 0 OR abs($1::DOUBLE) >= 0.99e{room} THEN $4{branches}
             ELSE {divided.format(result.scale)} END"""
         wanted = sql(_QUOTIENT_SCALE, INT, sql("$1", DOUBLE, a), sql("$1", DOUBLE, b))
+        if not scales:
+            return sql(template, result, a, b, most, slow)
         return once([wanted], lambda scale: sql(template, result, a, b, scale, slow))
 
     return once([left, right], either)
+
+
+def _exact_reciprocal(divisor: Expr) -> Decimal | None:
+    """Of a constant such as 2 or 100.0. Multiplying by it is twenty times as fast as dividing."""
+    if not isinstance(divisor, Constant) or not divisor.value:
+        return None
+    reciprocal = EXACT.normalize(EXACT.divide(1, divisor.value))
+    return reciprocal if 0 < places(reciprocal) < _SIGNIFICANT else None
+
+
+def divide_wide(types: Sequence[Type], left: pa.Array, right: pa.Array, scales: pa.Array) -> pa.Array:
+    """In 256 bits, for a quotient that is known to fit."""
+    scale = scales[0].as_py()
+    shift = scale + right.type.scale - left.type.scale
+    a, b = (side.view(pa.decimal128(MAX_PRECISION)).cast(pa.decimal256(MAX_PRECISION)) for side in (left, right))
+    # Arrow gives a quotient one more place than the divisor's type has digits, whatever its values have.
+    found = pc.round(pc.divide(a, b.view(pa.decimal256(shift))), shift, round_mode="half_towards_infinity")
+    unscaled = found.cast(pa.decimal256(2 * MAX_PRECISION, shift)).view(pa.decimal256(2 * MAX_PRECISION, scale))
+    return unscaled.cast(pa.decimal128(MAX_PRECISION, scale))
 
 
 def divide(left: Decimal, right: Decimal, most_places: int) -> Decimal:

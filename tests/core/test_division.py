@@ -1,0 +1,40 @@
+"""Every way of dividing numerics gives what exact arithmetic gives."""
+
+import random
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+import pytest
+
+import frazil
+
+WIDE = Context(prec=100, rounding=ROUND_HALF_UP)
+
+
+def quotients(db, pairs, type_):
+    rows = ", ".join(f"({n}, '{a:f}'::{type_}, '{b:f}'::{type_})" for n, (a, b) in enumerate(pairs))
+    return [value for (value,) in db.sql(f"SELECT a / b FROM (VALUES {rows}) t(n, a, b) ORDER BY n").fetchall()]
+
+
+def test_operands_with_twenty_places(db):
+    dice, unit = random.Random(0), Decimal("1e-20")
+
+    def value(least_digits):
+        return WIDE.multiply(dice.choice([-1, 1]) * dice.randrange(1, 10 ** dice.randint(least_digits, 38)), unit)
+
+    pairs = [(value(1), value(24)) for _ in range(300)] + [(unit, Decimal(2)), (-unit, Decimal(2)), (0 * unit, unit)]
+    assert quotients(db, pairs, "numeric(38,20)") == [WIDE.quantize(WIDE.divide(a, b), unit) for a, b in pairs]
+
+
+@pytest.mark.parametrize(("divisor", "state"), [("0", "22012"), ("1e-20", "22003")])
+def test_a_wide_quotient_that_cannot_be_had(db, divisor, state):
+    with pytest.raises(frazil.Error) as raised:
+        quotients(db, [(Decimal(1), Decimal(1)), (Decimal(5), Decimal(divisor))], "numeric(38,20)")
+    assert raised.value.sqlstate == state
+
+
+@pytest.mark.parametrize("divisor", ["2", "-8", "100.0", "0.4", "0.5", "1", "1024", "3", "7.0"])
+@pytest.mark.parametrize("type_", ["numeric(7,2)", "numeric(12,2)", "numeric(30,2)"])
+def test_a_constant_divisor_gives_what_a_column_gives(db, type_, divisor):
+    rows = ", ".join(f"({a}::{type_}, {divisor})" for a in ("99999.99", "-0.01", "0", "NULL"))
+    found = db.sql(f"SELECT a / {divisor}, a / b FROM (VALUES {rows}) t(a, b)").fetchall()
+    assert [by_constant for by_constant, _ in found] == [by_column for _, by_column in found]
