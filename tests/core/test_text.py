@@ -2,13 +2,16 @@
 
 import random
 
+import pyarrow as pa
 import pytest
 
-import frazil
 from frazil.sql.library.text.regexp import positions
 from frazil.sql.library.text.regexp.matcher import Matcher
 from frazil.sql.library.text.regexp.pattern import Pattern
+from tests.support.errors import fails
+from tests.support.iceberg_tables import register
 from tests.support.patterns import random_pattern, random_texts
+from tests.support.warehouse import write_table
 
 CALLS = [
     "s ~* {}",
@@ -41,9 +44,8 @@ def test_a_constant_pattern_gives_what_one_from_a_column_does(db):
 
 def test_a_slow_match_is_stopped(db, monkeypatch):
     monkeypatch.setattr(positions, "MAX_SECONDS", 0.05)
-    with pytest.raises(frazil.Error, match="regular expression took over") as caught:
+    with fails("54000", "regular expression took over"):
         db.sql("SELECT regexp_match(repeat('ab', 500000), '(a|ab)*')").fetchall()
-    assert caught.value.sqlstate == "54000"
 
 
 @pytest.mark.parametrize(
@@ -58,11 +60,23 @@ def test_a_slow_match_is_stopped(db, monkeypatch):
     ],
 )
 def test_refusals(db, call, state):
-    with pytest.raises(frazil.Error) as caught:
+    with fails(state):
         db.sql(f"SELECT {call}").fetchall()
-    assert caught.value.sqlstate == state
 
 
 def test_extras(db):
-    query = r"SELECT contains(s, 'b'), ends_with(s, 'c'), regexp_extract(s, '(\d)(\d)', 2) FROM (VALUES ('b12'), ('c')) t(s)"
+    query = r"""SELECT contains(s, 'b'), ends_with(s, 'c'), regexp_extract(s, '(\d)(\d)', 2)
+        FROM (VALUES ('b12'), ('c')) t(s)"""
     assert db.sql(query).fetchall() == [(True, False, "2"), (False, True, "")]
+
+
+def test_fixed_is_bytea_of_one_length(db, catalog):
+    table = write_table(catalog, "t", pa.table({"f": pa.array([b"\1\2", b"ab", None], pa.binary(2))}))
+    register(db, table.metadata_location)
+    assert db.sql(r"SELECT f || '\x03', length(f) FROM t WHERE f = '\x0102'").fetchall() == [(b"\1\2\3", 2)]
+    assert db.sql(r"SELECT count(*) FROM t WHERE f IN ('ab', '\x01') OR f < '\x02'").fetchall() == [(2,)]
+    db.sql("CREATE TABLE u AS SELECT f FROM t")
+    db.sql("INSERT INTO u VALUES ('cd'), ('ef'::bytea)")
+    assert db.sql("SELECT f FROM u WHERE f > 'b' ORDER BY f").fetchall() == [(b"cd",), (b"ef",)]
+    with fails("22026"):
+        db.sql("INSERT INTO u SELECT f || f FROM t")

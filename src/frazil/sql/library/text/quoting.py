@@ -1,7 +1,6 @@
 """Writing names and values as SQL, and reading names."""
 
 import re
-import string
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr
@@ -24,7 +23,6 @@ _KEYWORD_LIST = """
     xmltable
 """
 _KEYWORDS = frozenset(_KEYWORD_LIST.split())
-_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _PART = r'[ \t\n\r\f]*(?:"((?:[^"]|"")++)"|((?:[A-Za-z_]|[^\0-\x7f])(?:[\w$]|[^\0-\x7f])*))[ \t\n\r\f]*(\.?)'
 _LITERAL = r"""CASE WHEN contains($1, '\') THEN 'E''' ELSE '''' END
     || replace(replace($1, '\', '\\'), '''', '''''') || ''''"""
@@ -49,7 +47,7 @@ def quote_value(call: Call, value: Expr) -> Expr:
 def parse_ident(text: str, strict: bool) -> list[str]:
     parts, index = [], 0
     while found := re.compile(_PART).match(text, index):
-        parts.append(found[1].replace('""', '"') if found[1] else found[2].translate(_FOLD))
+        parts.append(found[1].replace('""', '"') if found[1] else found[2].encode().lower().decode())
         index = found.end()
         if not found[3]:
             if strict and index < len(text):

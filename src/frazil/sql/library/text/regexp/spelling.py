@@ -21,6 +21,7 @@ from frazil.sql.library.text.regexp.tree import (
 # With counts multiplied out. RE2 refuses counts whose product passes 1,000, and programs that pass its memory limit.
 _MAX_COUNT = 1000
 _MAX_RANGES = 20_000
+_NO_CHARACTER = (0xD800, 0xD800)  # a surrogate
 _NOT_WORD = WORD._replace(negated=True)
 _ANCHORS = {Place.TEXT_START: r"\A", Place.LINE_START: "(?m:^)", Place.LINE_END: "(?m:$)"}
 
@@ -81,6 +82,9 @@ class Re2(Syntax):
             return "(?s:.)"
         if self._ascii_only:
             ranges = tuple((low, min(high, 127)) for low, high in ranges if low <= 127)
+        if len(ranges) == 2 and ranges[1][0] - ranges[0][0] == ord("a") - ord("A"):
+            # RE2 would take [Ss] for "s in any case", which among alternatives comes to include U+017F.
+            ranges += (_NO_CHARACTER,)
         return f"[{_listed(ranges, 'x{{{:x}}}')}]" if ranges else r"[^\x00-\x{10ffff}]"
 
     def _constraint(self, items: Sequence[Node], index: int, count: int) -> str:
