@@ -75,6 +75,8 @@ def test_fixed_is_bytea_of_one_length(db, catalog):
     register(db, table.metadata_location)
     assert db.sql(r"SELECT f || '\x03', length(f) FROM t WHERE f = '\x0102'").fetchall() == [(b"\1\2\3", 2)]
     assert db.sql(r"SELECT count(*) FROM t WHERE f IN ('ab', '\x01') OR f < '\x02'").fetchall() == [(2,)]
+    beyond = db.sql("SELECT f FROM t WHERE f = 'zz'")
+    assert (beyond.fetchall(), beyond.profile["files_read"]) == ([], 0)
     db.sql("CREATE TABLE u AS SELECT f FROM t")
     db.sql("INSERT INTO u VALUES ('cd'), ('ef'::bytea)")
     assert db.sql("SELECT f FROM u WHERE f > 'b' ORDER BY f").fetchall() == [(b"cd",), (b"ef",)]

@@ -86,7 +86,9 @@ class Coercions:
 
     def _common_of_two(self, a: Type, b: Type) -> Type | None:
         if Kind.UNKNOWN in (kind_of(a), kind_of(b)):
-            return b if a == UNKNOWN else a
+            known = b if a == UNKNOWN else a
+            # A quoted literal may have any length.
+            return Primitive(Kind.BINARY) if kind_of(known) is Kind.FIXED else known
         if isinstance(a, Primitive) and isinstance(b, Primitive):
             return self.common_scalar(a, b)
         if type(a) is not type(b) or len(children(a)) != len(children(b)):

@@ -256,6 +256,7 @@ def _choose(
     if is_operator and len(given) == 2 and given.count(UNKNOWN) == 1:
         # Beside an operator, a quoted literal is first taken for the other operand's type.
         other = kind_of(given[given[0] == UNKNOWN])
+        other = Kind.BINARY if other is Kind.FIXED else other
         kinds = ([isinstance(want, Primitive) and want.kind for want in wanted] for wanted in candidates)
         best = [index for index, own in enumerate(kinds) if own == [other, other]]
     best = best or best_matches(candidates, given, coercions)
