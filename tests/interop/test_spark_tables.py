@@ -1,4 +1,4 @@
-"""Frazil returns Spark's rows from the tables that Spark and Iceberg's Java API write (tests/support/spark_tables.py)."""
+"""Frazil returns Spark's rows from the tables that Spark and Iceberg's Java API write."""
 
 import json
 import operator
@@ -124,7 +124,7 @@ def ranked(value):
 
 
 def filters(rows, column, most_values):
-    """Conditions on the values that the column has, with their parameters and the ids of Spark's rows that meet them."""
+    """Conditions on the column's own values, each with its parameters and the ids of Spark's rows that meet it."""
     known = [row for row in rows if row[column] is not None]
     yield f"{column} IS NULL", [], [row["id"] for row in rows if row[column] is None]
     yield f"{column} IS NOT NULL", [], [row["id"] for row in known]

@@ -1,4 +1,4 @@
-"""The Iceberg tables that Spark writes for the tests. A script is Spark SQL, with `$t` for the table, and Java calls."""
+"""The Iceberg tables that Spark writes. A script is Spark SQL, with `$t` for the table, and Java calls."""
 
 import struct
 from datetime import datetime
@@ -105,7 +105,8 @@ _CHANGES = [
     "DELETE FROM $t WHERE id % 5 = 0",
     "UPDATE $t SET score = -id, city = 'c1' WHERE id % 4 = 1",
     """MERGE INTO $t t USING (SELECT id FROM range(50, 70)) s ON t.id = s.id WHEN MATCHED AND t.id % 2 = 0 THEN DELETE
-        WHEN MATCHED THEN UPDATE SET score = 100 WHEN NOT MATCHED THEN INSERT (id, city, score) VALUES (s.id, NULL, 0)""",
+        WHEN MATCHED THEN UPDATE SET score = 100
+        WHEN NOT MATCHED THEN INSERT (id, city, score) VALUES (s.id, NULL, 0)""",
 ]
 
 

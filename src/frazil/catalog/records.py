@@ -34,6 +34,7 @@ class ViewRecord(_Record, frozen=True, tag="view"):
     columns: tuple[str, ...]
     query_columns: tuple[str, ...]  # what the query called them when the view was made
     dialect: str = "postgres"
+    timezone: str | None = None  # Spark's views keep the one that they were made in
 
 
 def encode(record: _Record) -> bytes:

@@ -5,10 +5,10 @@ from difflib import get_close_matches
 
 from frazil.errors import Error, State
 from frazil.planner.scope import Range, Scope, Variable, find_variable
-from frazil.sql.bound import Expr, constant, field_of
+from frazil.sql.bound import Expr, constant, each, field_of
 from frazil.sql.library.resolver import Resolver, struct_value
 from frazil.sql.names import Name, display_name
-from frazil.sql.types import Kind, MapType, Primitive, StructType, kind_of
+from frazil.sql.types import Kind, ListType, MapType, Primitive, StructType, kind_of
 
 
 def bind_column(
@@ -51,6 +51,8 @@ def whole_row(item: Range) -> Expr:
 def bind_field(resolver: Resolver, whole: Expr, name: Name) -> tuple[Expr, str]:
     if isinstance(whole.type, MapType) or kind_of(whole.type) is Kind.VARIANT:
         return resolver.call("subscript", [whole, constant(name.text)]), name.text
+    if isinstance(whole.type, ListType) and resolver.dialect == "spark":
+        return each(whole, lambda item: bind_field(resolver, item, name)[0]), name.text
     if not isinstance(whole.type, StructType):
         message = f"column notation .{name.text} applied to type {whole.type}, which has no fields"
         raise Error(State.WRONG_OBJECT_TYPE, message, None, name.position)

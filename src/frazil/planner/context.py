@@ -1,10 +1,11 @@
 """What the parts of the binder share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from frazil.catalog.catalog import Catalog
+from frazil.catalog.records import ViewRecord
 from frazil.catalog.tables import Tables
 from frazil.errors import Error, State
 from frazil.formats.snapshot import Snapshot
@@ -61,6 +62,7 @@ class Context:
     search_path: Sequence[str]
     binder: Callable[["Context", syntax.Query, Scope], BoundQuery]
     expression_binder: Callable[["Clause", syntax.Expression], Expr]
+    temporary_views: Mapping[str, ViewRecord]
     views: tuple[str, ...] = ()  # keys of the views being expanded
 
     def bind_query(self, query: syntax.Query, outer: Scope) -> BoundQuery:

@@ -1,12 +1,13 @@
 """The stages of planning, in order: bind and pin, prune, choose sources, fill in the plan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from frazil.catalog.catalog import Catalog
+from frazil.catalog.records import ViewRecord
 from frazil.catalog.tables import Tables
 from frazil.engine.plan import Plan, Scan
 from frazil.errors import Error, State
@@ -45,6 +46,7 @@ class Planner:
     parameters: Sequence[object]
     scans: Scans
     pruning: bool
+    temporary_views: Mapping[str, ViewRecord]
 
     def plan(self, tree: syntax.Query, targets: Sequence[Field] = ()) -> Planned:
         """With `targets`, the query's columns are converted for those of a table, in order."""
@@ -96,7 +98,7 @@ class Planner:
             self.resolver.environment,
         )
         where = environment.catalog, environment.search_path
-        return Context(pins, self.resolver, self.parameters, *where, bind_query, bind_expression)
+        return Context(pins, self.resolver, self.parameters, *where, bind_query, bind_expression, self.temporary_views)
 
     def _bind(self, tree: syntax.Query, targets: Sequence[Field] = ()) -> tuple[BoundQuery, Pins]:
         types = [shape_of(target.type) for target in targets]

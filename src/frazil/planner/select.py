@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
+from frazil.planner.calls import bind_as_array
 from frazil.planner.clause import PER_ROW, Clause
 from frazil.planner.context import Context, count_mark, scan_mark
 from frazil.planner.from_clause import add_filter, bind_from
@@ -12,9 +13,11 @@ from frazil.planner.ordering import Item, Rows
 from frazil.planner.scope import Scope, Variable, find_variable
 from frazil.planner.windows import named_windows
 from frazil.sql import syntax
-from frazil.sql.bound import Expr, Trait, traits_of
+from frazil.sql.bound import Expr, Trait, field_of, traits_of
 from frazil.sql.column_names import column_name
 from frazil.sql.names import Name
+from frazil.sql.spark_names import spark_column_name
+from frazil.sql.types import ListType, children
 
 
 def bind_select(context: Context, select: syntax.Select, outer: Scope, is_sorted: bool) -> Rows:
@@ -22,7 +25,10 @@ def bind_select(context: Context, select: syntax.Select, outer: Scope, is_sorted
     source, scope = bind_from(context, select.sources, outer)
     reads_one_table = source.startswith(f" FROM ({scan_mark(first_use)})") and _is_one_table(select.sources)
     clause = Clause(context, scope, windows=named_windows(select.windows))
-    items = [item for written in select.items for item in _items(clause, written)]
+    if context.resolver.dialect == "spark":
+        items = _spark_items(clause, select.items)
+    else:
+        items = [item for written in select.items for item in _items(clause, written)]
     if not items:
         raise Error(State.SYNTAX_ERROR, "EXCLUDE leaves no column", None, select.position)
     if select.where:
@@ -59,6 +65,39 @@ def _only_counts(select: syntax.Select) -> bool:
         return all(isinstance(value, syntax.Value) and value.value is not None for value in call.arguments)
 
     return not select.distinct_on and all(counts_rows(item.value) for item in select.items)
+
+
+def _spark_items(clause: Clause, written: Sequence[syntax.Item]) -> list[Item]:
+    """An item can name the aliases before it, and a generator gives all its columns."""
+    items, aliases, generators = list[Item](), dict[str, Expr](), 0
+    clause = replace(clause, aliases=aliases)
+    for item in written:
+        if isinstance(item.value, syntax.Call) and clause.resolver.returns_sets(item.value.name):
+            items += _generated(clause, item.value, [item.alias] if item.alias else item.columns)
+            if (generators := generators + 1) > 1:
+                raise unsupported("a second generator in one SELECT", "Use LATERAL VIEW.", item.value.position)
+        elif item.columns:
+            raise Error(State.SYNTAX_ERROR, "only a generator can have a list of aliases", None, item.value.position)
+        elif isinstance(item.value, syntax.Star):
+            items += _items(clause, item)
+        else:
+            items.append(
+                Item(item.alias.text if item.alias else spark_column_name(item.value), clause.bind(item.value))
+            )
+            if item.alias and not items[-1].value.traits & Trait.VOLATILE:
+                aliases[item.alias.text] = items[-1].value
+    return items
+
+
+def _generated(clause: Clause, call: syntax.Call, aliases: Sequence[Name]) -> list[Item]:
+    rows, _ = bind_as_array(clause, call)
+    assert isinstance(rows.type, ListType)
+    row = Expr(f"unnest({rows.sql})", rows.type.element.type, rows.traits)
+    columns = [(f.name, field_of(row, f.name, f.type)) for f in children(row.type)] or [(call.name, row)]
+    if aliases and len(aliases) != len(columns):
+        message = f"{call.name} gives {len(columns)} columns, but has {len(aliases)} aliases"
+        raise Error(State.SYNTAX_ERROR, message, None, call.position)
+    return [Item(aliases[index].text if aliases else name, value) for index, (name, value) in enumerate(columns)]
 
 
 def _items(clause: Clause, item: syntax.Item) -> Iterator[Item]:

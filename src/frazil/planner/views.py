@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from frazil.catalog.catalog import Relation
+import msgspec
+
 from frazil.catalog.records import ViewRecord
 from frazil.errors import Error, State
 from frazil.planner.context import BoundQuery, Context
@@ -16,18 +17,21 @@ from frazil.sql.script import split
 MAX_VIEW_DEPTH = 32
 
 
-def expand_view(context: Context, relation: Relation, view: ViewRecord, position: int | None) -> BoundQuery:
-    """A view keeps the dialect that it was made in."""
-    if relation.key in context.views:
-        raise Error(State.INVALID_OBJECT_DEFINITION, f'view "{relation.name}" refers to itself')
+def expand_view(context: Context, name: str, key: str | None, view: ViewRecord, position: int | None) -> BoundQuery:
+    """A view keeps the dialect that it was made in. A temporary one has no `key`; no other sees temporary views."""
+    if (key or name) in context.views:
+        raise Error(State.INVALID_OBJECT_DEFINITION, f'view "{name}" refers to itself')
     if len(context.views) >= MAX_VIEW_DEPTH:
         raise Error(State.STATEMENT_TOO_COMPLEX, f"views are nested more than {MAX_VIEW_DEPTH} deep")
+    environment = context.resolver.environment
+    environment = msgspec.structs.replace(environment, timezone=view.timezone or environment.timezone)
     inner = replace(
         context,
-        resolver=resolver_for(view.dialect, context.resolver.environment),
+        resolver=resolver_for(view.dialect, environment),
         catalog_name=view.catalog,
         search_path=view.search_path,
-        views=(*context.views, relation.key),
+        views=(*context.views, key or name),
+        temporary_views={} if key else context.temporary_views,
     )
     try:
         query = inner.bind_query(queries.query(Reader(split(view.sql, view.dialect)[0])), Scope())
@@ -35,7 +39,7 @@ def expand_view(context: Context, relation: Relation, view: ViewRecord, position
     except Error as error:
         if error.position is None and not error.sqlstate.startswith("42"):
             raise
-        raise Error(error.sqlstate, f'in view "{relation.name}": {error.message}', error.hint, position) from None
+        raise Error(error.sqlstate, f'in view "{name}": {error.message}', error.hint, position) from None
 
 
 def _outputs(view: ViewRecord, outputs: Sequence[Output]) -> list[Output]:

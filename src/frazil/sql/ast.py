@@ -48,6 +48,7 @@ class CreateTable:
     properties: Mapping[str, str]
     location: str | None
     query: Query | None
+    or_replace: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class CreateView:
     or_replace: bool
     columns: Sequence[Name]
     query: Query
+    temporary: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,14 @@ class SetSetting:
 
 
 @dataclass(frozen=True)
+class Advice:
+    """Spark's CACHE, UNCACHE, REFRESH and the like. The caches here look after themselves."""
+
+    command: str
+    relation: QualifiedName = ()  # must exist
+
+
+@dataclass(frozen=True)
 class Use:
     namespace: QualifiedName
 
@@ -138,6 +148,7 @@ Parsed = (
     | ShowRelation
     | ShowSetting
     | SetSetting
+    | Advice
     | Use
     | Begin
     | End

@@ -116,7 +116,7 @@ def once(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
     """`body` may use its arguments many times, and inside lambdas; it must use no other expression of the user's."""
     if all(map(_is_simple, values)):
         return body(*values)
-    stand_ins = [value if isinstance(value, Constant) else _parameter("v", value, value.type) for value in values]
+    stand_ins = [value if isinstance(value, Constant) else parameter_for("v", value, value.type) for value in values]
     bound = {name.sql: value for name, value in zip(stand_ins, values, strict=True) if name is not value}
     result = body(*stand_ins)
     text = f"invoke(lambda {', '.join(bound)}: {result.sql}, {listed(bound.values())})"
@@ -126,13 +126,13 @@ def once(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
 def each(values: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """The array of `body` of each element."""
     assert isinstance(values.type, ListType)
-    element = _parameter("e", values, values.type.element.type)
+    element = parameter_for("e", values, values.type.element.type)
     result = body(element)
     text = f"list_transform({values.sql}, lambda {element.sql}: {result.sql})"
     return Expr(text, list_of(result.type), traits_of((values, result)))
 
 
-def _parameter(stem: str, source: Expr, type_: Type) -> Reference:
+def parameter_for(stem: str, source: Expr, type_: Type) -> Reference:
     """Equal expressions must be equal text, or DuckDB would not match one with a GROUP BY key."""
     return Reference(f"{stem}_{zlib.crc32(source.sql.encode()):x}_{len(source.sql)}", type_)
 

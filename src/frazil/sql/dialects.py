@@ -3,20 +3,26 @@
 from frazil.sql import library
 from frazil.sql.coercion import Coercions
 from frazil.sql.environment import Environment
-from frazil.sql.library.definitions import POSTGRES
+from frazil.sql.library.definitions import POSTGRES, Role
 from frazil.sql.library.resolver import Resolver
+from frazil.sql.spark import SPARK
+from frazil.sql.spark.coercion import SparkCoercions
 
-_COERCIONS = Coercions()
+_COERCIONS, _SPARK_COERCIONS = Coercions(), SparkCoercions()
 
 
 def resolver_for(dialect: str, environment: Environment) -> Resolver:
     library.load("frazil.sql.library")
     if dialect != "spark":
         return Resolver(dialect, POSTGRES, _COERCIONS, environment)
-    from frazil.sql import spark  # only now: it borrows from the library above
-
     library.load("frazil.sql.spark")
-    return Resolver(dialect, spark.SPARK, spark.COERCIONS, environment)
+    return Resolver(dialect, SPARK, _SPARK_COERCIONS, environment)
+
+
+def is_spark_aggregate(name: str) -> bool:
+    library.load("frazil.sql.library")
+    library.load("frazil.sql.spark")
+    return any(definition.role is not Role.SCALAR for definition in SPARK.definitions.get(name, ()))
 
 
 def function_names() -> list[str]:

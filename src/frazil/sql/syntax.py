@@ -221,6 +221,7 @@ class Join(Source, frozen=True):
 class Item(Struct, frozen=True):
     value: Expression
     alias: Name | None = None
+    columns: Sequence[Name] = ()  # of one of Spark's generators
 
 
 class Grouping(Expression, frozen=True):

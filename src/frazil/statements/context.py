@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from frazil.accel.hot.tier import HotTier
 from frazil.catalog.catalog import DEFAULT_ACCOUNT, DEFAULT_CATALOG, Catalog, Namespace, Relation
+from frazil.catalog.records import ViewRecord
 from frazil.catalog.store import Store
 from frazil.catalog.tables import Tables
 from frazil.catalog.transaction import Transaction
@@ -32,6 +33,7 @@ class ConnectionState(Struct):
     settings: dict[str, str] = {}
     transaction: Transaction | None = None
     settings_at_begin: dict[str, str] = {}
+    temporary_views: dict[str, ViewRecord] = {}
 
 
 class Resources(Protocol):
@@ -69,13 +71,24 @@ class Context:
         scans = Scans(self.lake.tables.storage, self.lake.engine, tier, self.control, self.environment.timezone)
         resolver = resolver_for(self.dialect, self.environment)
         return Planner(
-            self.catalog, self.lake.tables, resolver, self.parameters, scans, self.setting("pruning") == "on"
+            self.catalog,
+            self.lake.tables,
+            resolver,
+            self.parameters,
+            scans,
+            self.setting("pruning") == "on",
+            self.state.temporary_views,
         )
 
     def find(self, name: QualifiedName) -> Relation | None:
         return self.catalog.find(name, self.state.catalog, self.environment.search_path)
 
+    def temporary_view(self, name: QualifiedName) -> str | None:
+        return None if name[1:] else next(iter(name[0].matches(self.state.temporary_views)), None)
+
     def require(self, name: QualifiedName) -> Relation:
+        if view := self.temporary_view(name):
+            raise Error(State.WRONG_OBJECT_TYPE, f'"{view}" is a temporary view', None, name[0].position)
         return self.catalog.require(name, self.state.catalog, self.environment.search_path)
 
     def namespace(self, name: QualifiedName) -> Namespace:

@@ -3,6 +3,9 @@
 import re
 import uuid
 from collections import Counter
+from dataclasses import replace
+
+import msgspec
 
 from frazil.catalog.catalog import DEFAULT_NAMESPACE, Namespace, require_catalog
 from frazil.catalog.records import TableRecord, ViewRecord
@@ -39,6 +42,8 @@ def _skipped(command: str, kind: str, name: QualifiedName) -> Outcome:
 def create_table(context: Context, statement: ast.CreateTable) -> Outcome:
     command, tables, name = "CREATE TABLE", context.lake.tables, statement.name[-1].text
     context.require_writable(command)
+    if statement.or_replace:
+        _drop_replaced(context, statement)
     if not (namespace := free_name(context, statement.name, statement.if_not_exists)):
         return _skipped(command, "relation", statement.name)
     columns = [
@@ -56,6 +61,17 @@ def create_table(context: Context, statement: ast.CreateTable) -> Outcome:
     if not query:
         return Outcome(command)
     return append_rows(context, command, relation, metadata, query, metadata.schema.fields)
+
+
+def _drop_replaced(context: Context, statement: ast.CreateTable) -> None:
+    name = statement.name
+    if not (old := context.catalog.relation(context.namespace(name[:-1]), name[-1].text)):
+        return
+    if old.kind != "table":
+        raise Error(State.WRONG_OBJECT_TYPE, f'"{old.name}" is not a table', None, name[0].position)
+    if statement.query and any(s.table == old.full_name for s in context.planner().plan(statement.query.tree).scans):
+        raise unsupported("replacing a table by a query that reads it", "Create a table of another name.")
+    context.catalog.drop(old)
 
 
 def _stored(type_: Type) -> Type:
@@ -81,12 +97,26 @@ def create_view(context: Context, statement: ast.CreateView) -> Outcome:
     context.require_writable(command)
     if query.source.parameter_count:
         raise unsupported("a parameter in a view")
+    if statement.temporary:
+        return _create_temporary_view(context, statement)
+    context = _with_temporary_views(context, {})  # it outlives them
     namespace = context.namespace(name[:-1])
     old = context.catalog.relation(namespace, name[-1].text) if statement.or_replace else None
     if old and old.kind != "view":
         raise Error(State.WRONG_OBJECT_TYPE, f'"{old.name}" is not a view', None, name[0].position)
     if not old and not free_name(context, name, statement.if_not_exists):
         return _skipped(command, "relation", name)
+    record = _view_record(context, statement)
+    if old:
+        context.catalog.replace(old, record)
+        describe_query(context, query)  # fails if the view now refers to itself
+    else:
+        context.catalog.create(namespace, name[-1].text, record)
+    return Outcome(command)
+
+
+def _view_record(context: Context, statement: ast.CreateView) -> ViewRecord:
+    query, name = statement.query, statement.name
     query_columns = tuple(column.name for column in describe_query(context, query))
     if len(statement.columns) > len(query_columns):
         raise Error(State.SYNTAX_ERROR, "CREATE VIEW specifies more column names than columns", None, name[0].position)
@@ -94,15 +124,31 @@ def create_view(context: Context, statement: ast.CreateView) -> Outcome:
     if repeated := [column for column, uses in Counter(columns).items() if uses > 1]:
         raise Error(State.DUPLICATE_COLUMN, f'column "{repeated[0]}" specified more than once')
     search_path = context.environment.search_path
-    record = ViewRecord(
-        query.source.text, context.state.catalog, search_path, columns, query_columns, query.source.dialect
-    )
-    if old:
-        context.catalog.replace(old, record)
-        describe_query(context, query)  # fails if the view now refers to itself
-    else:
-        context.catalog.create(namespace, name[-1].text, record)
-    return Outcome(command)
+    dialect = query.source.dialect
+    timezone = context.environment.timezone if dialect == "spark" else None
+    return ViewRecord(query.source.text, context.state.catalog, search_path, columns, query_columns, dialect, timezone)
+
+
+def _create_temporary_view(context: Context, statement: ast.CreateView) -> Outcome:
+    name, views = statement.name, context.state.temporary_views
+    if name[1:]:
+        raise Error(State.INVALID_NAME, "a temporary view is in no namespace", None, name[0].position)
+    if (old := context.temporary_view(name)) and not statement.or_replace:
+        raise Error(State.DUPLICATE_TABLE, f'the temporary view "{old}" already exists', None, name[0].position)
+    views = {**views, old or name[0].text: _view_record(context, statement)}
+    describe_query(_with_temporary_views(context, views), statement.query)  # fails if the view now refers to itself
+    context.state.temporary_views = views
+    return Outcome("CREATE VIEW")
+
+
+def _with_temporary_views(context: Context, views: dict[str, ViewRecord]) -> Context:
+    return replace(context, state=msgspec.structs.replace(context.state, temporary_views=views))
+
+
+def take_advice(context: Context, statement: ast.Advice) -> Outcome:
+    if statement.relation and not context.temporary_view(statement.relation):
+        context.require(statement.relation)
+    return Outcome(statement.command)
 
 
 def create_namespace(context: Context, statement: ast.CreateNamespace) -> Outcome:
@@ -126,6 +172,9 @@ def drop(context: Context, statement: ast.Drop) -> Outcome:
     outcome = Outcome("DROP SCHEMA" if statement.kind == "namespace" else f"DROP {statement.kind.upper()}")
     context.require_writable(outcome.command)
     for name in statement.names:
+        if statement.kind != "namespace" and (view := context.temporary_view(name)):
+            del context.state.temporary_views[view]
+            continue
         if statement.kind == "namespace":
             is_there = context.catalog.find_namespace(name, context.state.catalog) is not None
         else:

@@ -16,6 +16,7 @@ _RUNNERS: dict[type, Callable[[Context, Any], Outcome]] = {
     ast.CreateTable: ddl.create_table,
     ast.CreateView: ddl.create_view,
     ast.CreateNamespace: ddl.create_namespace,
+    ast.Advice: ddl.take_advice,
     ast.Drop: ddl.drop,
     ast.Call: procedures.call,
     ast.ShowObjects: show.show_objects,

@@ -104,7 +104,7 @@ class Resolver:
 
     def common_of(self, values: Sequence[Expr], what: str) -> Type:
         common = resolved(self.common([value.type for value in values], what))
-        if kind_of(common) is not Kind.DECIMAL:
+        if kind_of(common) is not Kind.DECIMAL or (self.dialect == "spark" and what not in COMPARISONS):
             return common
         # A constant needs room for its own digits, no more and no less.
         return self.common([(self.cast(v, NUMERIC) if isinstance(v, Constant) else v).type for v in values], what)

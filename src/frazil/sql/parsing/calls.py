@@ -14,6 +14,7 @@ from frazil.sql.syntax import Call, Expression
 from frazil.sql.types import STRING
 
 _RESERVED_FUNCTIONS = ("CAST", "LEFT", "RIGHT", "LIKE", "ILIKE", "OVERLAPS")
+_TAKING_UNITS = ("TIMESTAMPADD", "DATEADD", "DATE_ADD", "TIMESTAMPDIFF", "DATEDIFF", "DATE_DIFF", "TIMEDIFF")
 _TRIMS = {"BOTH": "btrim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _BOUNDS = ("UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING")
 
@@ -24,7 +25,7 @@ def call(reader: Reader) -> Expression:
         raise reader.error()
     name = reader.keyword().text
     reader.expect("(")
-    special = _SPECIAL.get(word)
+    special = _with_unit if reader.is_spark and word in _TAKING_UNITS else _SPECIAL.get(word)
     found = special(reader, Call(position, name, ())) if special else _arguments(reader, Call(position, name, ()))
     reader.expect(")")
     return _modified(reader, found) if isinstance(found, Call) else found
@@ -139,6 +140,14 @@ def _extract(reader: Reader, call: Call) -> Expression:
     field = syntax.Value(reader.position, reader.string() if reader.sees_string() else reader.keyword().text, STRING)
     reader.expect("FROM")
     return replace(call, arguments=[field, operators.expression(reader)])
+
+
+def _with_unit(reader: Reader, call: Call) -> Expression:
+    """Of three arguments the first is a word, as in `dateadd(DAY, 1, d)`."""
+    found = _arguments(reader, call)
+    if len(found.arguments) != 3 or not isinstance(unit := found.arguments[0], syntax.ColumnName):
+        return found
+    return replace(found, arguments=[syntax.Value(unit.position, unit.path[-1].text, STRING), *found.arguments[1:]])
 
 
 def _position(reader: Reader, call: Call) -> Expression:

@@ -1,5 +1,7 @@
 """CREATE and DROP, in the syntax of Iceberg's Spark SQL."""
 
+from dataclasses import replace
+
 from frazil.errors import Error, State, unsupported
 from frazil.sql import ast
 from frazil.sql.names import Name
@@ -22,18 +24,19 @@ def parse_query(reader: Reader) -> ast.Query:
 
 def parse_create(reader: Reader) -> ast.Parsed:
     or_replace = bool(reader.accept("OR REPLACE"))
-    kind = _object_kind(reader, "CREATE")
-    if or_replace and kind != "view":
+    temporary = reader.is_spark and bool(reader.accept("TEMP VIEW", "TEMPORARY VIEW"))
+    kind = "view" if temporary else _object_kind(reader, "CREATE")
+    if or_replace and kind != "view" and not (kind == "table" and reader.is_spark):
         raise unsupported(f"CREATE OR REPLACE {kind.upper()}")
     if_not_exists = bool(reader.accept("IF NOT EXISTS"))
     name = reader.qualified_name()
     if kind == "namespace":
         return ast.CreateNamespace(name, if_not_exists)
     if kind == "table":
-        return _create_table(reader, name, if_not_exists)
+        return replace(_create_table(reader, name, if_not_exists), or_replace=or_replace)
     columns = reader.bracketed(reader.name) if reader.sees("(") else []
     reader.expect("AS")
-    return ast.CreateView(name, if_not_exists, or_replace, columns, parse_query(reader))
+    return ast.CreateView(name, if_not_exists, or_replace, columns, parse_query(reader), temporary)
 
 
 def parse_drop(reader: Reader) -> ast.Drop:

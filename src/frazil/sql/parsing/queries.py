@@ -102,7 +102,10 @@ def _ordered(reader: Reader, found: Query) -> Query:
     position = reader.position
     if reader.accept("ORDER BY ALL"):
         return replace(found, order=[calls.sort_key(reader, syntax.Star(position))], order_all=True)
-    return replace(found, order=calls.sort_keys(reader)) if reader.accept("ORDER BY") else found
+    if reader.is_spark and reader.accept("DISTRIBUTE BY"):
+        reader.separated(lambda: operators.expression(reader))  # there is one partition, so SORT BY orders all rows
+    words = ("ORDER BY", "SORT BY", "CLUSTER BY") if reader.is_spark else ("ORDER BY",)
+    return replace(found, order=calls.sort_keys(reader)) if reader.accept(*words) else found
 
 
 def _limited(reader: Reader, found: Query) -> Query:
@@ -152,6 +155,9 @@ def _item(reader: Reader) -> syntax.Item:
 
     position = reader.position
     value = syntax.Star(position) if reader.accept("*") else operators.expression(reader)
+    if reader.is_spark and isinstance(value, syntax.Call) and reader.sees("AS (", "("):
+        reader.accept("AS")
+        return syntax.Item(value, columns=reader.bracketed(reader.name))
     if not isinstance(value, syntax.Star):
         return syntax.Item(value, reader.name() if reader.accept("AS") or sees_bare_alias(reader) else None)
     if reader.sees("EXCLUDE") or (reader.sees("EXCEPT (") and not sees_bracketed_query(reader, 1)):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from frazil.errors import Error, State, unsupported
 from frazil.sql import syntax
 from frazil.sql.names import Name
-from frazil.sql.parsing import operators, primaries, queries
+from frazil.sql.parsing import operators, pivots, primaries, queries
 from frazil.sql.parsing.keywords import identifier, sees_bare_alias, sees_identifier
 from frazil.sql.parsing.reader import Reader
 from frazil.sql.parsing.type_syntax import type_name
@@ -15,6 +15,7 @@ from frazil.sql.types import BOOLEAN
 _JOINS = {"JOIN": "INNER", "INNER JOIN": "INNER", "CROSS JOIN": "CROSS"} | {
     f"{side}{outer} JOIN": side for side in ("LEFT", "RIGHT", "FULL") for outer in ("", " OUTER")
 }
+_PIVOTS = ("PIVOT (", "UNPIVOT")
 _SPARK_JOINS = _JOINS | {f"{left}{kind} JOIN": kind for kind in ("SEMI", "ANTI") for left in ("", "LEFT ")}
 
 
@@ -24,8 +25,11 @@ def from_clause(reader: Reader) -> list[Source]:
 
 def _joined(reader: Reader, left: Source) -> Source:
     joins = _SPARK_JOINS if reader.is_spark else _JOINS
-    while reader.sees("NATURAL", "LATERAL VIEW", *joins):
+    while reader.sees("NATURAL", "LATERAL VIEW", *joins, *_PIVOTS * reader.is_spark):
         position = reader.position
+        if reader.sees(*_PIVOTS):
+            left = pivots.pivoted(reader, left)
+            continue
         if reader.accept("LATERAL VIEW"):
             left = _lateral_view(reader, left, position)
             continue
@@ -69,16 +73,30 @@ def _source(reader: Reader) -> Source:
         is_list = reader.accept("ROWS FROM")
         calls = reader.bracketed(lambda: primaries.primary(reader)) if is_list else [primaries.primary(reader)]
         ordinality = bool(reader.accept("WITH ORDINALITY"))
-        return syntax.Functions(position, alias(reader), calls, ordinality)
+        functions = syntax.Functions(position, alias(reader), calls, ordinality)
+        return _as_series(functions) if reader.is_spark else functions
     if reader.sees_string():
         raise reader.error("To query files, attach them with CALL system.register_table(name, location).")
     reader.accept("ONLY")
     name = (identifier(reader), *(reader.qualified_name() if reader.accept(".") else ()))
     table = _sampled(reader, _as_of(reader, syntax.TableName(position, None, name)))
     table = _sampled(reader, _as_of(reader, replace(table, alias=alias(reader))))
-    if clause := reader.sees("PIVOT (", "UNPIVOT"):
+    if not reader.is_spark and (clause := reader.sees(*_PIVOTS)):
         raise unsupported(clause.removesuffix(" ("), position=reader.position)
     return table
+
+
+def _as_series(source: syntax.Functions) -> syntax.Functions:
+    """Spark's `range([start,] end [, step [, partitions]])` leaves its end out, and names its column `id`."""
+    call, at = source.calls[0], source.position
+    if not isinstance(call, syntax.Call) or call.name != "range" or not 0 < len(call.arguments) < 5:
+        return source
+    zero, one = syntax.Value(at, 0, None), syntax.Value(at, 1, None)
+    start, end, step = (*(call.arguments if call.arguments[1:] else [zero, *call.arguments]), one)[:3]
+    last = syntax.Operator(at, "-", [end, syntax.Call(at, "int", [syntax.Call(at, "sign", [step])])])
+    series = syntax.Call(at, "generate_series", [syntax.Call(at, "bigint", [part]) for part in (start, last, step)])
+    named = source.alias or syntax.Alias(None)
+    return replace(source, calls=[series], alias=replace(named, columns=named.columns or [Name("id")]))
 
 
 def _as_of(reader: Reader, table: syntax.TableName) -> syntax.TableName:

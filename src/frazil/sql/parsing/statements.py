@@ -10,11 +10,13 @@ from frazil.sql.parsing.operators import expression
 from frazil.sql.parsing.queries import QUERY_STARTS, sees_bracketed_query
 from frazil.sql.parsing.reader import Reader
 from frazil.sql.script import Statement, split
+from frazil.sql.spark_settings import own_setting
 from frazil.sql.tokens import Lexeme
 
 _NOT_SUPPORTED = """ALTER ANALYZE CLOSE COMMENT COPY DEALLOCATE DECLARE DELETE DISCARD DO EXECUTE FETCH GRANT
     LISTEN LOCK MERGE NOTIFY OPTIMIZE PREPARE REFRESH RELEASE REVOKE SAVEPOINT TRUNCATE
     UNDROP UPDATE VACUUM""".split()  # noqa: SIM905
+_ADVICE = ("CACHE TABLE", "CACHE LAZY TABLE", "UNCACHE TABLE", "CLEAR CACHE", "REFRESH TABLE")
 _ISOLATION_LEVELS = ("READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ")
 _LISTINGS = {
     "TABLES": "table",
@@ -26,6 +28,10 @@ _LISTINGS = {
 
 def parse(statement: Statement) -> ast.Parsed:
     reader = Reader(statement)
+    if reader.is_spark and (word := reader.accept(*_ADVICE)):
+        parsed: ast.Parsed = _advice(reader, word)
+        reader.finish()
+        return parsed
     if (word := reader.accept(*_PARSERS)) or reader.sees(*QUERY_STARTS):
         parsed = _PARSERS[word](reader) if word else parse_query(reader)
         reader.finish()
@@ -46,6 +52,14 @@ def parse_name(text: str, dialect: str = "postgres") -> QualifiedName:
         hint = "Put double quotes around a name that is not a plain word."
         raise Error(State.INVALID_NAME, f'"{text}" is not a valid name', hint) from None
     return tuple(Name(part.text, part.quoted) for part in name)
+
+
+def _advice(reader: Reader, command: str) -> ast.Advice | ast.CreateView:
+    is_optional = command == "UNCACHE TABLE" and reader.accept("IF EXISTS")
+    name = () if command == "CLEAR CACHE" else reader.qualified_name()
+    if command.startswith("CACHE") and (reader.accept("AS") or reader.sees(*QUERY_STARTS)):
+        return ast.CreateView(name, False, False, [], parse_query(reader), temporary=True)
+    return ast.Advice(command, () if is_optional else name)
 
 
 def _explain(reader: Reader) -> ast.Explain:
@@ -108,7 +122,7 @@ def _setting_name(reader: Reader) -> Name:
     return Name(".".join(part.text for part in reader.qualified_name()).lower(), position=position)
 
 
-def _set(reader: Reader) -> ast.SetSetting:
+def _set(reader: Reader) -> ast.SetSetting | ast.Advice:
     def value() -> str:
         sign = reader.accept("-") or ""
         token = reader.take()
@@ -124,6 +138,13 @@ def _set(reader: Reader) -> ast.SetSetting:
     name = _setting_name(reader)
     if needs_operator:
         reader.expect("=", "TO")
+    if reader.is_spark and name.text.startswith("spark."):
+        # The value is the rest of the statement, as it was written.
+        text = reader.string() if reader.sees_string() else reader.rest().text
+        while not reader.at_end:
+            reader.take()
+        own = own_setting(name.text, text)
+        return ast.SetSetting(Name(own, position=name.position), text) if own else ast.Advice("SET")
     return ast.SetSetting(name, None if reader.accept("DEFAULT", "LOCAL") else ", ".join(reader.separated(value)))
 
 
@@ -162,7 +183,9 @@ _PARSERS: dict[str, Callable[[Reader], ast.Parsed]] = {
     "DESC": _describe,
     "SET": _set,
     "RESET": _reset,
-    "USE": lambda reader: ast.Use(reader.qualified_name()),
+    **dict.fromkeys(
+        ("USE NAMESPACE", "USE SCHEMA", "USE DATABASE", "USE"), lambda reader: ast.Use(reader.qualified_name())
+    ),
     "BEGIN": _begin,
     "START TRANSACTION": _begin,
     "COMMIT": lambda reader: _end(reader, commit=True),

@@ -48,7 +48,9 @@ def is_type_word(word: str) -> bool:
 def cast_function_type(name: str, dialect: str) -> Type | None:
     """For a cast that is written as a call: `int4(x)`, `text(x)`."""
     kind = (_SPARK_KINDS if dialect == "spark" else _KINDS).get(name)
-    return NUMERIC if kind is Kind.DECIMAL else Primitive(kind) if kind else None
+    if kind is Kind.DECIMAL:
+        return Primitive(kind, 10) if dialect == "spark" else NUMERIC
+    return Primitive(kind) if kind else None
 
 
 def type_name(reader: Reader, depth: int = 0) -> TypeName:
@@ -131,7 +133,7 @@ def scalar_type(reader: Reader) -> TypeName:
     if kind is Kind.CHAR:
         return TypeName(Primitive(kind, size or int(word != "bpchar")), label)
     if kind is Kind.STRING:
-        return TypeName(Primitive(kind), label, length=size)
+        return TypeName(Primitive(kind), label, length=None if reader.is_spark else size)
     return interval_type(reader, size) if kind is Kind.INTERVAL else TypeName(Primitive(kind), label, places=size)
 
 

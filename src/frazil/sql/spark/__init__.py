@@ -1,8 +1,6 @@
-"""Spark's functions, operators and casts."""
+"""Spark SQL's functions, operators and casts, as Spark 4.1 has them in ANSI mode."""
 
-from frazil.sql.coercion import Coercions
-from frazil.sql.library.definitions import POSTGRES, Library
+from frazil.sql.library.definitions import Library
 
 SPARK = Library()
-SPARK.borrow(POSTGRES, " ".join(POSTGRES.definitions))
-COERCIONS = Coercions()
+builds, define, kernel, aggregate = SPARK.builds, SPARK.define, SPARK.kernel, SPARK.aggregate
