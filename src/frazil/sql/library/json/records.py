@@ -7,10 +7,12 @@ import msgspec
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql.array_literals import parse_array, parse_row
-from frazil.sql.bound import Expr, constant
+from frazil.sql.bound import Expr, constant, each, once, sql
 from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.json.documents import refusal
+from frazil.sql.library.json.encoding import fields_of
+from frazil.sql.library.resolver import struct_value
 from frazil.sql.library.json.inspection import array_elements
 from frazil.sql.library.json.members import pairs, parts, type_of, unquoted
 from frazil.sql.types import JSON, JSONB, STRING, ListType, MapType, StructType, Type, list_of, map_of, struct_of
@@ -26,6 +28,34 @@ def to_record(call: Call, document: Expr, shape: Expr) -> Expr:
     function, wanted = (records, list_of(shape.type)) if call.name.endswith("set") else (record, shape.type)
     described = constant(msgspec.json.encode(shape.type).decode())
     return call.cast(in_python(function, _as_text(wanted), document, described), wanted)
+
+
+@builds("""
+    json_populate_record(struct, json) -> same
+    jsonb_populate_record(struct, jsonb) -> same
+    json_populate_recordset(struct, json) -> setof same
+    jsonb_populate_recordset(struct, jsonb) -> setof same
+""")
+def populate_record(call: Call, base: Expr, document: Expr) -> Expr:
+    """A field that the object lacks keeps its value in `base`."""
+    assert isinstance(base.type, StructType)
+    names = [field.name for field in base.type.fields]
+
+    def merged(base: Expr, document: Expr, row: Expr) -> Expr:
+        given = (call.function("->", document, constant(name)) for name in names)
+        template = "CASE WHEN $1 IS NULL THEN $2 ELSE $3 END"
+        choices = zip(given, fields_of(base), fields_of(row), strict=True)
+        fields = (sql(template, choice[-1].type, *choice) for choice in choices)
+        whole = struct_value(list(zip(names, fields, strict=True)))
+        return sql(template, whole.type, document, base, whole)
+
+    def one(base: Expr, document: Expr) -> Expr:
+        return once([base, document, call.function(f"{document.type}_to_record", document, base)], merged)
+
+    def several(base: Expr, document: Expr) -> Expr:
+        return each(in_python(array_elements, list_of(document.type), document), lambda element: one(base, element))
+
+    return once([base, document], several if call.name.endswith("set") else one)
 
 
 def _as_text(type_: Type) -> Type:
