@@ -1,5 +1,7 @@
+import psycopg
 import pytest
 
+from tests.support.postgres import postgres_server
 from tests.support.seaweedfs import seaweedfs
 from tests.support.spark import start_spark
 
@@ -18,3 +20,9 @@ def seaweed(tmp_path_factory):
 def spark(tmp_path_factory):
     with start_spark(tmp_path_factory.mktemp("spark")) as worker:
         yield worker
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with postgres_server() as url, psycopg.connect(url, autocommit=True) as connection:
+        yield connection

@@ -2,19 +2,9 @@
 
 import random
 
-import psycopg
-import pytest
-
 from tests.support.patterns import random_pattern, random_texts
-from tests.support.postgres import postgres_server
 
 NUMBERS = "(VALUES (0), (-0.004), (0.5), (-7), (12.345), (100), (-1485.8), (9999.996), (1234567)) t(n)"
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with postgres_server() as url, psycopg.connect(url, autocommit=True) as connection:
-        yield connection
 
 
 def test_regular_expressions(db, postgres):

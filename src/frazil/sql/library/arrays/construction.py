@@ -6,10 +6,11 @@ from frazil.sql.bound import Constant, Expr, each, failure, once, sql
 from frazil.sql.library.arrays.dimensions import depth_of, flattened, leaf_of, nested
 from frazil.sql.library.definitions import Call, builds, define
 from frazil.sql.library.resolver import unresolved
-from frazil.sql.types import BOOLEAN, STRING, ListType
+from frazil.sql.types import STRING, Kind, ListType, kind_of
 
 MAX_FILL = 10_000_000
 
+_UNLIKE_THE_CAST: dict[Kind | None, str] = {Kind.BOOLEAN: "left($1::VARCHAR, 1)", Kind.CHAR: "$1"}
 _INCOMPATIBLE = failure(State.ARRAY_SUBSCRIPT_ERROR, "cannot concatenate incompatible arrays")
 _BAD_TRIM = failure(State.ARRAY_SUBSCRIPT_ERROR, "number of elements to trim must be between 0 and the array's length")
 
@@ -106,7 +107,8 @@ def array_fill(call: Call, value: Expr, lengths: Expr, lower_bounds: Expr) -> Ex
 @builds("array_to_string(anyarray, text, text = NULL) -> text")
 def array_to_string(call: Call, array: Expr, separator: Expr, null: Expr) -> Expr:
     def text(item: Expr, null: Expr) -> Expr:
-        written = sql("left($1::VARCHAR, 1)", STRING, item) if item.type == BOOLEAN else call.cast(item, STRING)
+        own = _UNLIKE_THE_CAST.get(kind_of(item.type))
+        written = sql(own, STRING, item) if own else call.cast(item, STRING)
         return sql("coalesce($1, $2)", STRING, written, null, cast=False)
 
     return joined(once([flattened(array), null], lambda items, n: each(items, lambda item: text(item, n))), separator)

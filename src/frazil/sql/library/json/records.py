@@ -12,9 +12,9 @@ from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.json.documents import refusal
 from frazil.sql.library.json.encoding import fields_of
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.library.json.inspection import array_elements
 from frazil.sql.library.json.members import pairs, parts, type_of, unquoted
+from frazil.sql.library.resolver import struct_value
 from frazil.sql.types import JSON, JSONB, STRING, ListType, MapType, StructType, Type, list_of, map_of, struct_of
 
 
