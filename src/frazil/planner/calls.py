@@ -50,6 +50,8 @@ def bind_as_array(clause: Clause, node: syntax.Call, extra: Sequence[Expr] = ())
         if _OVER_AN_ARRAY.get(node.name) == len(values) - 1:
             return resolver.call("array_to_string", [values[-1], *(values[:-1] or [constant("")])]), False
         arguments = [*arguments[:-1], *_spread(values[-1])]
+    if Role.SCALAR in roles and len(roles) > 1 and resolver.has_scalar(node.name, tuple(v.type for v in values)):
+        roles = {Role.SCALAR}
     role = _role(node, roles)
     modifiers = Modifiers() if role is Role.SCALAR else _modifiers(clause, node, values)
     if role is Role.ORDERED_SET:

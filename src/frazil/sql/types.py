@@ -42,6 +42,7 @@ class Kind(StrEnum):
 
 INTEGERS = frozenset({Kind.SMALLINT, Kind.INT, Kind.LONG})
 FLOATS = frozenset({Kind.FLOAT, Kind.DOUBLE})
+NANOSECONDS = frozenset({Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS})
 MAX_PRECISION = 38
 TICKS_PER_DAY = {
     Kind.TIMESTAMP: 86_400 * 10**6,

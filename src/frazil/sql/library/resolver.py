@@ -17,8 +17,10 @@ from frazil.sql.types import (
     BOOLEAN,
     DOUBLE,
     INTEGERS,
+    NANOSECONDS,
     NUMERIC,
     STRING,
+    TIMESTAMPTZ,
     UNKNOWN,
     Kind,
     ListType,
@@ -32,6 +34,7 @@ from frazil.sql.types import (
     struct_of,
     walk,
 )
+from frazil.sql.values import INFINITE_TICKS
 
 COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 _NO_MODIFIERS = Modifiers()
@@ -118,10 +121,23 @@ class Resolver:
             return [self.cast(value, DOUBLE) for value in values]
         if kind_of(common) in INTEGERS and UNKNOWN not in types:
             return list(values)  # DuckDB widens them itself, and better
+        if kind_of(common) in NANOSECONDS and not all(isinstance(value, Constant) for value in values):
+            return [self._as_nanoseconds(value, common) for value in values]
         alike = self.unify(values, symbol)
         if kind_of(common) is Kind.JSONB:
             return [comparison_key(value, symbol) for value in alike]
         return [self.cast(value, STRING) for value in alike] if kind_of(common) is Kind.CHAR else alike
+
+    def _as_nanoseconds(self, value: Expr, target: Type) -> Expr:
+        """A constant beyond their years, such as 9999-12-31, compares with them as infinity does."""
+        try:
+            return self.cast(value, target)
+        except Error as error:
+            if error.sqlstate != State.DATETIME_FIELD_OVERFLOW:
+                raise
+            if not isinstance(coarse := self.cast(value, TIMESTAMPTZ), Constant):
+                raise
+            return constant(INFINITE_TICKS if coarse.value > 0 else -INFINITE_TICKS, target)
 
     def require_order(self, values: Sequence[Expr]) -> None:
         for value in values:
@@ -130,10 +146,11 @@ class Resolver:
                 raise Error(State.UNDEFINED_FUNCTION, message, "Cast it to jsonb or to text.")
 
     def _has_own_comparison(self, symbol: str, given: tuple[Type, ...]) -> bool:
-        if _WITH_OWN_COMPARISONS.isdisjoint(map(kind_of, given)):
-            return False
+        return not _WITH_OWN_COMPARISONS.isdisjoint(map(kind_of, given)) and self.has_scalar(symbol, given)
+
+    def has_scalar(self, name: str, given: tuple[Type, ...]) -> bool:
         try:
-            _choose(self.library, self.coercions, symbol, given, (None, None), (Role.SCALAR,))
+            _choose(self.library, self.coercions, name, given, (None,) * len(given), (Role.SCALAR,))
         except Error:
             return False
         return True
