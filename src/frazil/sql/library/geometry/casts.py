@@ -9,6 +9,7 @@ import pyarrow as pa
 from frazil.errors import Error, State, unsupported
 from frazil.sql.bound import Constant, Expr, constant, number
 from frazil.sql.library.definitions import Call, builds, define
+from frazil.sql.library.geometry.nesting import check_nesting
 from frazil.sql.library.geometry.reference_systems import DEFAULT_SRID, require_comparable, type_of, with_srid
 from frazil.sql.library.geometry.shapes import Shapes, both, on_batches, refusals, retyped, serialized, shapely
 from frazil.sql.types import BOOLEAN, Kind, Primitive, Type
@@ -89,6 +90,7 @@ def _read(sources: Sequence[str | bytes | None], lenient: bool) -> Shapes:
 
 
 def _read_one(source: str | bytes, on_invalid: str) -> object:
+    check_nesting(source)
     library = shapely()
     if isinstance(source, bytes) or source.startswith("0"):
         return library.from_wkb(source, on_invalid=on_invalid)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from frazil.sql.library.geometry.shapes import Floats, parsed
-from frazil.sql.library.geometry.sphere import EARTH_RADIUS, Edges, Figure, vectors
+from frazil.sql.library.geometry.sphere import EARTH_RADIUS, Edges, Figure, vectors, within_ring
 
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
@@ -31,8 +31,8 @@ def spherical_boxes(wkb: bytes, metres: float) -> list[Box] | None:
     if len(figure.chains) > _MOST_BOXES:
         return None
     spans = [_latitudes(chain) for chain in figure.chains]
-    # A polygon reaches further than its rings only if it holds a pole.
-    south_pole, north_pole = figure.encloses(_POLES)
+    # A polygon reaches further than its rings only if one of them surrounds a pole.
+    south_pole, north_pole = (any(within_ring(pole[None], ring)[0] for ring in figure.rings) for pole in _POLES)
     if south_pole or north_pole:
         south, north = min(span[0] for span in spans), max(span[1] for span in spans)
         return [(-180, -90 if south_pole else south - margin, 180, 90 if north_pole else north + margin)]

@@ -24,12 +24,15 @@ MEETING = {
     "st_overlaps": ("overlaps", "overlaps"),
 }
 _TESTS = MEETING | {"st_equals": ("equals", "equals"), "st_dwithin": ("dwithin", "dwithin")}
+# DuckDB takes a NaN for any number, so a shape that has one meets these lines. A file's box leaves it out.
+_FAR_AWAY = ("LINESTRING(1e308 -1e308, 1e308 1e308)", "LINESTRING(-1e308 1e308, 1e308 1e308)")
+_NO_NAN = " AND ".join(f"NOT (${side} && CAST('{line}' AS GEOMETRY))" for side in (1, 2) for line in _FAR_AWAY)
 
 
 @builds("&&(geometry, geometry) -> bool")
 def boxes_meet(call: Call, a: Expr, b: Expr) -> Expr:
     require_comparable(a, b)
-    return sql("$1 && $2", BOOLEAN, a, b, cast=False)
+    return sql(f"$1 && $2 AND {_NO_NAN}", BOOLEAN, a, b, cast=False)
 
 
 @builds("\n".join(f"{name}(geometry, geometry) -> bool" for name in MEETING))
@@ -44,7 +47,12 @@ def meeting(call: Call, first: Expr, second: Expr) -> Expr:
 @builds("st_equals(geometry, geometry) -> bool\nst_dwithin(geometry, geometry, float8) -> bool")
 def related(call: Call, a: Expr, b: Expr, *distance: Expr) -> Expr:
     require_comparable(a, b)
-    return on_batches(relate, BOOLEAN, constant(call.name), a, b, *distance)
+
+    def tested(*values: Expr) -> Expr:
+        exact = on_batches(relate, BOOLEAN, constant(call.name), *values)
+        return sql(f"{_NO_NAN} AND $3", BOOLEAN, *values[:2], exact, cast=False)
+
+    return once([a, b, *distance], tested)
 
 
 @builds("st_disjoint(geometry, geometry) -> bool\nst_disjoint(geography, geography) -> bool")
@@ -58,6 +66,8 @@ def relate(_: Sequence[Type], names: pa.Array, first: pa.Array, second: pa.Array
     is_swapped = len(sides[1][0]) < len(sides[0][0])
     (a, rows_of_a), (b, rows_of_b) = sides[::-1] if is_swapped else sides
     with refusals():
+        if distance:  # GEOS can't index an empty shape for this
+            a[shapely().is_empty(a)] = b[shapely().is_empty(b)] = None
         if len(a) * 8 < len(rows_of_a):
             shapely().prepare(a)
         test = getattr(shapely(), _TESTS[names[0].as_py()][is_swapped])

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from frazil.errors import Error, State, unsupported
+from frazil.errors import Error, State
 from frazil.sql.bound import Constant, Expr, apply, constant
 from frazil.sql.kernels import in_python
 from frazil.sql.types import BINARY, Kind, Primitive, Type, kind_of
@@ -25,7 +25,7 @@ def shapely() -> Any:
     try:
         import shapely
     except ImportError:
-        raise unsupported("this function on shapes without Shapely", "Install frazil[geo].") from None
+        raise Error(State.FEATURE_NOT_SUPPORTED, "this function on shapes needs Shapely: install frazil[geo]") from None
     return shapely
 
 

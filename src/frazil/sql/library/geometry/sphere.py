@@ -97,7 +97,7 @@ class Figure:
         """Says nothing of a point on the outline."""
         inside = np.zeros(len(points), bool)
         for shell, *holes in self.polygons:
-            inside |= _within_ring(points, shell) & ~np.any([_within_ring(points, hole) for hole in holes], axis=0)
+            inside |= within_ring(points, shell) & ~np.any([within_ring(points, hole) for hole in holes], axis=0)
         return inside
 
     def outline_distances(self, points: Floats) -> Floats:
@@ -138,7 +138,7 @@ def _steps(rows: int, columns: int) -> Iterator[slice]:
     return (slice(*ends) for ends in pairwise(range(0, rows + size, size)))
 
 
-def _within_ring(points: Floats, ring: Floats) -> NDArray[np.bool_]:
+def within_ring(points: Floats, ring: Floats) -> NDArray[np.bool_]:
     """The triangles from a point's antipode to the edges add up to over a hemisphere only if the point is inside."""
     inside = np.empty(len(points), bool)
     for part in _steps(len(points), len(ring)):

@@ -11,7 +11,7 @@ from frazil.sql.library.variant.encoding import Node, decode, encode
 from frazil.sql.library.variant.values import JSON_NULL, VARIANT, encoded, made_in_python
 from frazil.sql.types import STRING
 
-_STEPPING = ("->", "#>", "subscript", "variant_get", "try_variant_get")
+_STEPPING = ("->", "->>", "#>", "#>>", "subscript", "variant_get", "try_variant_get")
 _SPARK_STEP = re.compile(r"""\[(\d{1,9})\]|\.([^.\[]+)|\['([^']*)'\]|\["([^"]*)"\]""")
 _INTEGER = re.compile(r"\s*[-+]?\d{1,9}", re.ASCII)
 _MOST_NATIVE_STEPS = 50
