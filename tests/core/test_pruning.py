@@ -180,7 +180,7 @@ def test_nan_is_above_the_bounds_that_leave_it_out(db, catalog):
     table.append(rows)
     register(db, table.metadata_location)
     assert in_every_mode(db, "SELECT id FROM t WHERE v > 5") == [(2,)]
-    assert in_every_mode(db, "SELECT max(v)::text FROM t") == [("nan",)]
+    assert in_every_mode(db, "SELECT max(v)::text FROM t") == [("NaN",)]
 
 
 def test_a_month_partition_keeps_its_first_instant(db):

@@ -7,21 +7,14 @@ from fractions import Fraction
 
 from frazil.formats.predicate import NEVER, OPAQUE, And, In, NotIn, Or, Predicate, Range, Value
 from frazil.planner.constants import FAMILIES, MICROS_PER_DAY, Constant, Evaluate, Family, fold
+from frazil.planner.subjects import Subject
 from frazil.sql.bound import Expr
-from frazil.sql.types import Field, Kind, Primitive
+from frazil.sql.types import NANOSECONDS, TICKS_PER_DAY, Kind, Primitive
 
 _NUMBERS = {Family.EXACT, Family.FLOAT}
 _MOST_APPROXIMATE_VALUES = 100
 _WIDEST_ZONE_OFFSET = MICROS_PER_DAY
-
-
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """A column, or with `as_date` a timestamp column cast to date."""
-
-    field: Field
-    type: Primitive
-    as_date: bool = False
+_NANOS_PER_MICRO = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +28,7 @@ class _Point:
 
 class Comparisons:
     def __init__(self, evaluate: Evaluate, timezone: str) -> None:
-        self._evaluate, self._is_utc = evaluate, timezone == "UTC"
+        self.evaluate, self._is_utc = evaluate, timezone == "UTC"
 
     def between(
         self, subject: Subject, low: Expr | None, high: Expr | None, low_open: bool, high_open: bool
@@ -54,7 +47,7 @@ class Comparisons:
         points = [point for point in found if point]
         if not points or (negated and len(points) < len(found)):
             return NEVER
-        if not subject.as_date and all(point.exact for point in points):
+        if not subject.as_date and not subject.is_rounded and all(point.exact for point in points):
             stored = sorted({value for point in points if (value := _attainable(point, subject.type)) is not None})
             if not stored:
                 return OPAQUE if negated else NEVER
@@ -66,7 +59,7 @@ class Comparisons:
     def _points(self, subject: Subject, values: Sequence[Expr]) -> list[_Point | None] | None:
         """None stands for NULL. The values are of the type that the column was widened to."""
         type_ = Primitive(Kind.DATE) if subject.as_date else subject.type
-        constants = fold(values, self._evaluate)
+        constants = fold(values, self.evaluate)
         if constants is None:
             return None
         families = {constant.family for constant in constants} - {Family.NULL} | {FAMILIES[type_.kind]}
@@ -84,12 +77,13 @@ class Comparisons:
             if FAMILIES[type_.kind] is Family.FLOAT:
                 return _Point(value - margin, value + margin, False)
             return _Point(Fraction(value - margin) * 10**type_.scale, Fraction(value + margin) * 10**type_.scale, False)
-        crosses_zone = len(families) > 1 or (subject.as_date and type_.kind is Kind.TIMESTAMPTZ)
+        crosses_zone = len(families) > 1 or (subject.as_date and FAMILIES[type_.kind] is Family.INSTANT)
         margin = _WIDEST_ZONE_OFFSET if crosses_zone and not self._is_utc else 0
         low, high = value - margin, value + margin
         if type_.kind is Kind.DATE or subject.as_date:
             return _Point(Fraction(low) / MICROS_PER_DAY, Fraction(high) / MICROS_PER_DAY, not margin)
-        return _Point(low * 10**type_.scale, high * 10**type_.scale, not margin)
+        units = _NANOS_PER_MICRO if type_.kind in NANOSECONDS else 10**type_.scale
+        return _Point(low * units, high * units, not margin)
 
 
 def _attainable(point: _Point, type_: Primitive) -> Value | None:
@@ -109,14 +103,17 @@ def _range(subject: Subject, low: _Point | None, high: _Point | None, low_open: 
     start, end = low.low if low else None, high.high if high else None
     low_open, high_open = low_open and exact, high_open and exact
     if isinstance(start, bytes | float) or isinstance(end, bytes | float):
-        found = Range(subject.field, start, end, low_open, high_open)  # type: ignore[arg-type]
+        found = Range(subject.field, start, end, low_open, high_open)
     else:
         first = None if start is None else math.floor(start) + 1 if low_open else math.ceil(start)
         last = None if end is None else math.ceil(end) - 1 if high_open else math.floor(end)
         if subject.as_date:
-            first = None if first is None else first * MICROS_PER_DAY
-            last = None if last is None else (last + 1) * MICROS_PER_DAY - 1
+            first = None if first is None else first * TICKS_PER_DAY[subject.type.kind]
+            last = None if last is None else (last + 1) * TICKS_PER_DAY[subject.type.kind] - 1
+        if subject.is_rounded:
+            first = None if first is None else first - _NANOS_PER_MICRO
+            last = None if last is None else last + _NANOS_PER_MICRO
         if any(bound is not None and abs(bound) >= _limit(subject.type) for bound in (first, last)):
             return OPAQUE
         found = Range(subject.field, first, last)
-    return found if exact else And((found, OPAQUE))
+    return found if exact and not subject.is_rounded else And((found, OPAQUE))

@@ -8,7 +8,8 @@ from typing import Any
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, traits_of
-from frazil.sql.types import FLOATS, INTEGERS, TICKS_PER_DAY, Kind, kind_of
+from frazil.sql.types import FLOATS, INTEGERS, NANOSECONDS, TICKS_PER_DAY, Kind, kind_of
+from frazil.sql.values import INFINITE_TICKS
 
 Evaluate = Callable[[Sequence[Expr]], list[Any]]
 
@@ -34,9 +35,9 @@ FAMILIES = (
     dict.fromkeys((*INTEGERS, Kind.DECIMAL), Family.EXACT)
     | dict.fromkeys(FLOATS, Family.FLOAT)
     | dict.fromkeys((Kind.BINARY, Kind.FIXED), Family.BYTES)
-    | dict.fromkeys((Kind.DATE, Kind.TIMESTAMP), Family.LOCAL)
+    | dict.fromkeys((Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMP_NS), Family.LOCAL)
     | {Kind.BOOLEAN: Family.BOOLEAN, Kind.STRING: Family.TEXT, Kind.UUID: Family.UUID, Kind.TIME: Family.TIME}
-    | {Kind.TIMESTAMPTZ: Family.INSTANT}
+    | dict.fromkeys((Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_NS), Family.INSTANT)
 )
 
 
@@ -46,16 +47,22 @@ class Constant:
     value: int | Fraction | float | bytes = 0
 
 
-def fold(expressions: Sequence[Expr], evaluate: Evaluate) -> list[Constant] | None:
-    """None unless every one is a constant of a known family."""
+def values_of(expressions: Sequence[Expr], evaluate: Evaluate) -> list[Any] | None:
+    """None unless every one is a constant."""
     if traits_of(expressions):
         return None
     try:
-        values = evaluate(expressions)
+        return evaluate(expressions)
     except Error as error:
         if error.sqlstate == State.QUERY_CANCELED:
             raise
         return None  # The query itself reports it, if it gets that far.
+
+
+def fold(expressions: Sequence[Expr], evaluate: Evaluate) -> list[Constant] | None:
+    """None unless every one is a constant of a known family."""
+    if (values := values_of(expressions, evaluate)) is None:
+        return None
     found = (_constant(value, kind_of(own.type)) for value, own in zip(values, expressions, strict=True))
     constants = [constant for constant in found if constant]
     return constants if len(constants) == len(expressions) else None
@@ -67,6 +74,8 @@ def _constant(value: Any, kind: Kind | None) -> Constant | None:
     if kind is None or kind not in FAMILIES:
         return None
     family = FAMILIES[kind]
+    if kind in NANOSECONDS:
+        return Constant(family, Fraction(value, 1000)) if abs(value) < INFINITE_TICKS else None
     if family in (Family.TIME, Family.LOCAL, Family.INSTANT):
         micros = value * (MICROS_PER_DAY if kind is Kind.DATE else 1)
         return Constant(family, micros) if abs(micros) < 2**62 else None  # beyond that lies 'infinity'

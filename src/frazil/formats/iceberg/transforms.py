@@ -11,7 +11,7 @@ import pyarrow as pa
 from frazil.formats.iceberg.values import encode_value
 from frazil.formats.predicate import Value
 from frazil.formats.pruning import Bounds, Flags, Values
-from frazil.sql.types import INT, TICKS_PER_DAY, Kind, Primitive
+from frazil.sql.types import INT, NANOSECONDS, TICKS_PER_DAY, Kind, Primitive
 
 _BYTES = frozenset({Kind.STRING, Kind.BINARY, Kind.UUID, Kind.FIXED})
 _DATED = frozenset({Kind.DATE, *TICKS_PER_DAY})
@@ -128,7 +128,7 @@ def buckets_of(transform: Transform, values: Sequence[Value], source: Primitive)
     """The sorted buckets of stored values. Every integer type hashes as a long (Appendix B)."""
     if source.kind in _BYTES or source.kind is Kind.DECIMAL:
         array = pa.array([encode_value(value, source) for value in values], pa.binary())
-    elif source.kind in (Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS):
+    elif source.kind in NANOSECONDS:
         # Hashed as microseconds. Before 1970 Java rounds down to them, and Rust up.
         nanos = np.array(values, np.int64)
         array = pa.array(np.concatenate([nanos // 1000, -(-nanos[nanos < 0] // 1000)]))
