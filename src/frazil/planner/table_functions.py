@@ -70,7 +70,7 @@ def _streams(array: Expr, element: Type) -> bool:
     """Whether DuckDB's table function of the same name gives these rows."""
     if array.name != "generate_series":
         return False
-    is_plain = array.sql == apply(array.name, array.type, *array.operands).sql and not array.traits & Trait.COLUMN
+    is_plain = array.sql == apply(array.name, array.type, *array.operands).sql
     return is_plain or kind_of(element) in INTEGERS
 
 
