@@ -116,7 +116,8 @@ def quotient(call: Call, left: Expr, right: Expr, most_places: int = NUMERIC.sca
         if room < 1:
             if scales or result.scale + other_places - own_places not in _WIDE_SHIFTS:
                 return slow
-            template = f"CASE WHEN abs($1::DOUBLE) >= 0.99e{MAX_PRECISION - result.scale} * abs($2::DOUBLE) THEN $3 ELSE $4 END"
+            too_large = f"abs($1::DOUBLE) >= 0.99e{MAX_PRECISION - result.scale} * abs($2::DOUBLE)"
+            template = f"CASE WHEN {too_large} THEN $3 ELSE $4 END"
             return sql(template, result, a, b, slow, in_python(divide_wide, result, a, b, most, vectorized=True))
         divided = f"CAST(decimal_division({narrow}, $2, {{}}) AS {duckdb_type(result)})"
         branches = "".join(f" WHEN $3 <= {scale} THEN {divided.format(scale)}" for scale in scales)
