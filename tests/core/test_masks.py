@@ -71,6 +71,16 @@ def test_a_file_that_has_lost_every_row(db, catalog, tmp_path):
     assert in_every_mode(db, "SELECT * FROM t") == []
 
 
+def test_an_empty_row_group(db, catalog, tmp_path):
+    rows = pa.table({"id": [1, 2, 3, 4]})
+    table = table_of(catalog, tmp_path, [rows])
+    with pq.ParquetWriter(tmp_path / "0.parquet", rows.schema) as writer:
+        for start, count in [(0, 0), (0, 2), (2, 0), (2, 2), (4, 0)]:
+            writer.write_table(rows.slice(start, count))
+    register(db, Deleter(table.metadata_location).vectors({data_files(table)[0]: [2]}))
+    assert in_every_mode(db, "SELECT id FROM t ORDER BY id") == [(1,), (2,), (4,)]
+
+
 def test_partition_values_of_more_files_than_one_list_holds(db, tmp_path):
     deltalake.write_deltalake(tmp_path / "delta", pa.table({"id": range(1100), "p": range(1100)}), partition_by="p")
     register(db, tmp_path / "delta")
