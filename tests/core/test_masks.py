@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from pyroaring import BitMap64
 
+from frazil.engine import footer_edit as thrift
 from frazil.engine.live_rows import LIVE, with_live_rows
 from frazil.engine.plan import ParquetSource
-from frazil.engine.sources import packed_bits
 from frazil.storage.memo import Memo
 from tests.support.iceberg_tables import Deleter, data_files, in_every_mode, register
 
@@ -106,6 +106,19 @@ def test_another_reader_finds_the_added_column_and_all_the_others(tmp_path, writ
     assert read.drop_columns(LIVE.name).to_pylist() == rows.to_pylist()
 
 
-def test_positions_past_32_bits():
-    start = 2**33
-    assert packed_bits(BitMap64([1, start + 2, start + 8]), start, start + 8, "little") == bytes([0b1111_1011])
+def test_a_file_of_more_rows_than_32_bits_count(db, catalog, tmp_path):
+    """Its footer lists one large row group 520 times, and then a last one of five rows."""
+    rows, path = 520 * 2**23, tmp_path / "0.parquet"
+    pq.write_table(pa.table({"last": np.arange(2**23 + 5) >= 2**23}), path, row_group_size=2**23)
+    data = path.read_bytes()
+    start = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    footer = thrift.Footer.parse(data[start:-8])
+    large, small = map(thrift._struct, footer.groups)
+    groups = thrift._list(large[0], [large] * 520 + [small])
+    _, edited = thrift._struct(footer.fields | {3: thrift._long(rows + 5), 4: groups})
+    path.write_bytes(data[:start] + edited + len(edited).to_bytes(4, "little") + b"PAR1")
+    table = catalog.create_table("tables.t", pq.read_schema(path))
+    table.add_files([f"file://{path}"])
+    register(db, Deleter(table.metadata_location).vectors({data_files(table)[0]: [3, rows + 1, rows + 4]}))
+    assert db.sql("SELECT count(*) FROM t").fetchall() == [(rows + 2,)]
+    assert db.sql("SELECT last FROM t WHERE last = true").fetchall() == [(True,)] * 3
