@@ -31,6 +31,7 @@ _STATES = [
         ),
         (r"^Conversion|Malformed JSON", State.INVALID_TEXT_REPRESENTATION),
         (r"Could not parse string", State.INVALID_DATETIME_FORMAT),
+        (r"^Binder.*interval cannot be 0", State.INVALID_PARAMETER_VALUE),
         (r"^Binder.*(GROUP BY|aggregate)", State.GROUPING_ERROR),
         (r"^Binder.*(No function matches|best candidate function|Cannot compare)", State.UNDEFINED_FUNCTION),
         (r"^Catalog.*function", State.UNDEFINED_FUNCTION),

@@ -64,7 +64,7 @@ class Planner:
 
     def shape(self, tree: syntax.Query) -> tuple[Column, ...]:
         """The result's columns. No manifest and no data is read."""
-        query, pins = self._bind(tree)
+        query, pins = self._bind(tree, describing=True)
         plan = self._filled(
             query.sql, [output.name for output in query.outputs], list(map(scan_of, pins.uses)), [0] * len(pins.uses)
         )
@@ -100,7 +100,9 @@ class Planner:
         where = environment.catalog, environment.search_path
         return Context(pins, self.resolver, self.parameters, *where, bind_query, bind_expression, self.temporary_views)
 
-    def _bind(self, tree: syntax.Query, targets: Sequence[Field] = ()) -> tuple[BoundQuery, Pins]:
+    def _bind(
+        self, tree: syntax.Query, targets: Sequence[Field] = (), describing: bool = False
+    ) -> tuple[BoundQuery, Pins]:
         types = [shape_of(target.type) for target in targets]
 
         def convert(index: int, value: Expr) -> Expr:
@@ -116,6 +118,7 @@ class Planner:
 
         def attempt() -> tuple[BoundQuery, Pins]:
             context = self._context()
+            context.pins.describing = describing
             if targets and tree.is_bare and isinstance(tree.body, syntax.Values):
                 return bind_values(context, tree.body, Scope(), convert), context.pins
             return converted(context, bind_query(context, tree, Scope()), convert), context.pins

@@ -34,6 +34,8 @@ def find_relation(context: Context, name: QualifiedName) -> tuple[Relation, str 
 
 
 def point_in_history(context: Context, table: syntax.TableName) -> AsOf | None:
+    if (written := table.timestamp or table.version) and _is_awaited(context, written):
+        return None
     if table.timestamp:
         moment = _bound(context, table.timestamp, "TIMESTAMP AS OF")
         if kind_of(moment.type) in INTEGERS:  # seconds since 1970, as in Spark
@@ -51,12 +53,19 @@ def point_in_history(context: Context, table: syntax.TableName) -> AsOf | None:
 
 
 def sample_clause(context: Context, sample: syntax.Sample) -> str:
+    if context.pins.describing:
+        return ""
     percent = _value(context, _bound(context, sample.percent, "TABLESAMPLE"), DOUBLE, sample.percent)
     if not 0 <= percent <= 100:
         message = "sample percentage must be between 0 and 100"
         raise Error(State.INVALID_TABLESAMPLE_ARGUMENT, message, None, sample.percent.position)
     seed = sample.seed and _value(context, _bound(context, sample.seed, "REPEATABLE"), DOUBLE, sample.seed)
     return f"USING SAMPLE {percent:.15f} PERCENT (bernoulli{'' if seed is None else f', {hash(seed) % 2**31}'})"
+
+
+def _is_awaited(context: Context, node: syntax.Expression) -> bool:
+    """Whether it comes from a parameter of a statement that is only being described."""
+    return context.pins.describing and context.pins.evaluate(_bound(context, node, "AS OF")) is None
 
 
 def _bound(context: Context, node: syntax.Expression, clause: str) -> Expr:

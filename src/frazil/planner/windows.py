@@ -74,7 +74,7 @@ def _bound(clause: Clause, unit: str, bound: syntax.FrameBound, order: Sequence[
         offset = _range_offset(clause, clause.bind(bound.offset), order[0].value)
     if offset.traits & Trait.COLUMN and not offset.traits & Trait.SUBQUERY:
         raise Error(State.INVALID_COLUMN_REFERENCE, f"argument of {unit} must not contain variables")
-    if isinstance(offset, Constant):
+    if isinstance(offset, Constant) and not clause.context.pins.describing:
         if (size := offset.value) is None:
             raise Error(State.NULL_VALUE_NOT_ALLOWED, "frame offset must not be null")
         if (

@@ -1,5 +1,6 @@
 """Runs a query, for its own sake or for a statement that wants its rows."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from frazil.engine.run import Run
 from frazil.errors import Error, State
 from frazil.planner.planner import Planned
 from frazil.sql import ast
+from frazil.sql.script import Statement
 from frazil.sql.types import Column, Field
 from frazil.statements.context import Context
 from frazil.statements.outcome import Outcome
@@ -22,12 +24,12 @@ class Execution:
     """A plan and its run. If a hot segment is lost before any rows are out, both are made again without the tier."""
 
     def __init__(self, context: Context, query: ast.Query, targets: Sequence[Field] = ()) -> None:
-        self._context, self._tree, self._targets = context, query.tree, targets
+        self._context, self._query, self._targets = context, query, targets
         self._plan(hot=True)
 
     def _plan(self, hot: bool) -> None:
         started = time.perf_counter()
-        self.planned: Planned = self._context.planner(hot).plan(self._tree, self._targets)
+        self.planned: Planned = self._context.planner(hot).plan(self._query.tree, self._targets)
         self._plan_ms = (time.perf_counter() - started) * 1000
         self.run = self._context.lake.engine.start(self.planned.plan, self._context.control)
 
@@ -43,7 +45,7 @@ class Execution:
         except BaseException as error:
             self.run.close()
             if isinstance(error, Error) and error.sqlstate.startswith("42"):
-                error.position = error.position or self._tree.position
+                error.position = error.position or _place_of(error, self._query.source)
             raise
 
     def next_batch(self) -> pa.RecordBatch | None:
@@ -79,6 +81,13 @@ class Execution:
             read = {path: size for path, size in cold.items() if path in opened}
             if read and (job := lake.hot.note_scan(snapshot, read, hot_bytes=sum(sizes.values()))):
                 lake.in_background(job)
+
+
+def _place_of(error: Error, source: Statement) -> int:
+    """DuckDB has seen only the SQL that was made from the user's, but it names a column that is not grouped."""
+    column = re.match(r'column "?(\w+)', error.message)
+    named = (token for token in source.tokens if column and token.text.lower() == column[1].lower())
+    return next(named, source.tokens[0]).start + 1
 
 
 class Rows(Outcome):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from frazil.sql.render.scalars import BYTE_KINDS
 from frazil.sql.render.text import array_element, is_record
-from frazil.sql.types import Kind, Primitive, Type
+from frazil.sql.types import NUMERIC, Kind, Primitive, Type
 
 
 class PgType(NamedTuple):
@@ -57,7 +57,7 @@ class WireType(NamedTuple):
 def wire_type(type_: Type) -> WireType:
     if isinstance(type_, Primitive):
         oid, _, size = PG_TYPES[type_.kind]
-        if type_.kind is Kind.DECIMAL and type_.precision:
+        if type_.kind is Kind.DECIMAL and type_ != NUMERIC:
             return WireType(oid, size, (type_.precision << 16 | type_.scale) + 4)
         return WireType(oid, size)
     if is_record(type_):

@@ -12,6 +12,7 @@ from frazil.sql.library.resolver import Resolver
 from frazil.sql.render.text import literal_text
 from frazil.sql.types import (
     JSON,
+    NUMERIC,
     STRING,
     Kind,
     ListType,
@@ -62,6 +63,8 @@ def plain_text(call: Call, value: Expr) -> Expr:
             if isinstance(known, Decimal)
             else str(known).lower()
         )
+    if value.type == NUMERIC:
+        return call.sql("rtrim(rtrim(CAST($1 AS VARCHAR), '0'), '.')", value)
     if isinstance(type_ := value.type, Primitive) and type_.kind is Kind.DECIMAL and type_.precision == type_.scale:
         # DuckDB would leave out the zero before the point.
         return call.sql(r"regexp_replace(CAST($1 AS VARCHAR), '^(-?)\.', '\10.')", value)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from frazil.sql.render import temporal
 from frazil.sql.render.arrays import BYTES, TEXT, choose, concat, contents, cut, keep_nulls, patch, sizes
-from frazil.sql.types import Kind
+from frazil.sql.types import NUMERIC, Kind, arrow_type
 
 BYTE_KINDS = frozenset({Kind.BINARY, Kind.FIXED, Kind.GEOMETRY, Kind.GEOGRAPHY})
 
@@ -39,7 +39,9 @@ def _float(plain_digits: int, shortest: str) -> str:
 
 def _decimals(array: pa.Array) -> pa.Array:
     texts = array.cast(TEXT)
-    return patch(texts, pc.match_substring(texts, "E"), texts, lambda text: f"{Decimal(text):f}")
+    texts = patch(texts, pc.match_substring(texts, "E"), texts, lambda text: f"{Decimal(text):f}")
+    # A computed numeric has no scale of its own to fill.
+    return pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".") if array.type == arrow_type(NUMERIC) else texts
 
 
 def _bytes(array: pa.Array) -> pa.Array:
