@@ -19,7 +19,7 @@ from frazil.storage import locations
 from frazil.storage.store import Storage
 
 _STORED_AS = {Kind.SMALLINT: INT, Kind.CHAR: STRING, Kind.JSON: STRING, Kind.JSONB: STRING}
-_NOT_WRITTEN = (Kind.INTERVAL, Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS)
+_NOT_WRITTEN = (Kind.INTERVAL, Kind.TIMESTAMP_NS, Kind.TIMESTAMPTZ_NS, Kind.VARIANT, Kind.GEOMETRY, Kind.GEOGRAPHY)
 
 
 def create_table(
