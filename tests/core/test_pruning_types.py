@@ -4,6 +4,7 @@ import random
 import struct
 from datetime import date
 from decimal import Decimal
+from itertools import cycle, islice
 
 import numpy as np
 import pyarrow as pa
@@ -124,6 +125,7 @@ def test_variant_bounds_skip_files(db, tmp_path):
     assert found(db, "(v ->> 'a')::int > 5") == ([20], 1)
     assert found(db, "v ->> 's' = 'x'") == ([0], 1)
     assert found(db, "v ->> 's' LIKE 'y%'") == ([10], 1)
+    assert found(db, "v.a > 5") == ([20], 1)
     assert found(db, "v.a = 3") == ([], 0)
     assert found(db, "v.a IN (1, 9)") == ([0, 20], 2)
     assert found(db, "variant_get(v, '$.a', 'int') < 5") == ([0], 1)
@@ -266,6 +268,34 @@ def test_bounds_from_before_a_date_became_nanoseconds(db, tmp_path):
     store(db, tmp_path, "timestamp_ns", [[0], [1], [2]], describe)
     assert found(db, "v > '1970-01-02'") == ([20], 1)
     assert found(db, "v < '1970-01-02 00:00:00.000000001'") == ([0, 10], 2)
+
+
+def test_the_hot_tier_keeps_values_exactly_when_it_shreds_them(db, tmp_path):
+    """DuckDB takes variants and shapes apart from 30,000 rows on."""
+    scalars = [
+        1,
+        Decimal("1.50"),
+        Decimal("1.5"),
+        Decimal("9" * 38),
+        -0.0,
+        NAN,
+        "1",
+        b"1",
+        date(1, 1, 1),
+        None,
+        [None],
+        {},
+    ]
+    variants = [stored_variant({"a": value, "A": Decimal("0.10")}) for value in scalars]
+    shapes = shapely.to_wkb(shapely.from_wkt(["POINT Z (0.1 -0 1e300)", "POINT Z EMPTY", None]), flavor="iso").tolist()
+    columns = {"variant": variant_type(), "geometry": pa.binary(), "timestamptz_ns": pa.timestamp("ns", "UTC")}
+    table = Table(tmp_path / "t", [(id_, f"c{id_}", type_) for id_, type_ in enumerate(columns, 1)])
+    rows = list(islice(zip(cycle(variants), cycle(shapes), cycle(NANOS[:4])), 36000))
+    table.add([with_id(f"c{id_}", type_, id_) for id_, type_ in enumerate(columns.values(), 1)], rows)
+    register(db, table.commit())
+    sql = "SELECT DISTINCT c1::text, typeof(c1.a), c2::bytea, c3::text FROM t ORDER BY 1, 2"
+    assert len(in_every_mode(db, sql)) == len(scalars)
+    assert db.sql(sql).profile["hot_segments"] == 1
 
 
 @pytest.fixture(params=["iceberg", "delta"])

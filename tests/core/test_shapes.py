@@ -1,4 +1,4 @@
-"""Geometry and geography. The answers are PostGIS 3.6's, on its sphere, or follow from the geometry of a sphere."""
+"""Geometry and geography. The tables of answers were checked against PostGIS 3.6, but for areas on the sphere."""
 
 import math
 import sys
@@ -120,6 +120,11 @@ def test_relations_in_the_plane(db, other, true_ones):
 )
 def test_geography(db, expression, shapes, expected):
     assert answers(db, expression, "geography", *shapes) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_shape_with_a_nan_meets_nothing(db):
+    for test in ("{} && {}", "ST_Intersects({}, {})", "ST_DWithin({}, {}, 9)"):
+        assert answers(db, test, "geometry", SQUARE, "LINESTRING(NaN 1, 2 1, 3 1)") is False
 
 
 def test_a_line_from_rows(db):

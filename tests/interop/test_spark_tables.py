@@ -153,6 +153,14 @@ def test_filters_keep_sparks_rows(db, table, name):
         assert pruned or name not in PARTITIONED or column not in table.partition_sources, column
 
 
+@pytest.mark.parametrize("name", ["variant_shredded"])
+def test_the_bounds_of_shredded_fields_skip_files(db, table):
+    """One file has bounds for `a`, 7 to 9. In the other it is of mixed types."""
+    for condition, ids, files in (("v.a > 9", [2], 1), ("v.a = 9", [12], 2), ("v.a < 7", [0], 1)):
+        result = db.sql(f"SELECT id FROM t WHERE {condition}")
+        assert ([id_ for (id_,) in result.fetchall()], result.profile["files_read"]) == (ids, files)
+
+
 @pytest.mark.parametrize("name", WITH_METADATA)
 @pytest.mark.parametrize("kind", METADATA_TABLES)
 def test_metadata_tables_are_sparks(db, table, kind):

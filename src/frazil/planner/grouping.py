@@ -9,6 +9,8 @@ from frazil.planner.clause import Clause, forbid
 from frazil.planner.ordering import Item, key_sql, ordinal_of
 from frazil.sql import syntax
 from frazil.sql.bound import Trait
+from frazil.sql.library.variant.paths import unless_null
+from frazil.sql.library.variant.values import VARIANT
 
 MAX_GROUPING_SETS = 4096
 _NOT_IN_A_KEY = Trait.AGGREGATE | Trait.WINDOW
@@ -61,7 +63,9 @@ def _key(clause: Clause, key: syntax.Expression, items: Sequence[Item]) -> str:
     except Error as error:
         error.position = key.position
         raise
-    return key_sql(value, items)
+    # A cast or a comparison of a variant's part is written in terms of this other form, which makes no more groups.
+    others = [unless_null(value).sql] if value.type == VARIANT else []
+    return ", ".join([key_sql(value, items), *(other for other in others if other != value.sql)])
 
 
 def _limit(sets: int) -> None:

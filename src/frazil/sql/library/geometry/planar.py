@@ -47,12 +47,7 @@ def meeting(call: Call, first: Expr, second: Expr) -> Expr:
 @builds("st_equals(geometry, geometry) -> bool\nst_dwithin(geometry, geometry, float8) -> bool")
 def related(call: Call, a: Expr, b: Expr, *distance: Expr) -> Expr:
     require_comparable(a, b)
-
-    def tested(*values: Expr) -> Expr:
-        exact = on_batches(relate, BOOLEAN, constant(call.name), *values)
-        return sql(f"{_NO_NAN} AND $3", BOOLEAN, *values[:2], exact, cast=False)
-
-    return once([a, b, *distance], tested)
+    return on_batches(relate, BOOLEAN, constant(call.name), a, b, *distance)
 
 
 @builds("st_disjoint(geometry, geometry) -> bool\nst_disjoint(geography, geography) -> bool")
@@ -66,8 +61,11 @@ def relate(_: Sequence[Type], names: pa.Array, first: pa.Array, second: pa.Array
     is_swapped = len(sides[1][0]) < len(sides[0][0])
     (a, rows_of_a), (b, rows_of_b) = sides[::-1] if is_swapped else sides
     with refusals():
-        if distance:  # GEOS can't index an empty shape for this
-            a[shapely().is_empty(a)] = b[shapely().is_empty(b)] = None
+        for shapes in (a, b):
+            # GEOS fails on a NaN, and on the distance to an empty shape. None passes no test.
+            coordinates, owners = shapely().get_coordinates(shapes, return_index=True)
+            shapes[owners[np.isnan(coordinates).any(axis=1)]] = None
+            shapes[shapely().is_empty(shapes) & bool(distance)] = None
         if len(a) * 8 < len(rows_of_a):
             shapely().prepare(a)
         test = getattr(shapely(), _TESTS[names[0].as_py()][is_swapped])

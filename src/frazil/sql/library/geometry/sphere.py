@@ -14,6 +14,7 @@ from frazil.sql.library.geometry.shapes import Floats, shapely
 EARTH_RADIUS = 6_371_008.771415  # in metres: the mean radius of WGS 84
 # Shapes closer than this angle, a hundredth of a millimetre, meet.
 TOLERANCE = 1e-5 / EARTH_RADIUS
+_CAP_SLACK = 1e-9
 _PAIRS_PER_STEP = 1 << 17
 
 
@@ -92,6 +93,13 @@ class Figure:
         if not np.isfinite(self.vertices).all():
             raise Error(State.INVALID_PARAMETER_VALUE, "a geography has a coordinate that is not a finite number")
         self.edges = Edges.along(self.lines + self.rings)
+
+    def may_be_within(self, points: Floats, limits: Floats | float) -> NDArray[np.bool_]:
+        """A quick test against a cap around the vertices, which holds all of the shape if it is under a hemisphere."""
+        middle = self.vertices.sum(axis=0)
+        middle /= max(np.linalg.norm(middle), TOLERANCE)
+        radius = angle(self.vertices, middle).max() + _CAP_SLACK
+        return angle(points, middle) <= (radius + limits if radius < np.pi / 2 else np.inf)
 
     def encloses(self, points: Floats) -> NDArray[np.bool_]:
         """Says nothing of a point on the outline."""

@@ -101,23 +101,25 @@ class _Side:
         return [(self.figure(place), np.flatnonzero(chosen & (self.places == place))) for place in places]
 
 
-def _angles(a: _Side, b: _Side) -> Floats:
-    """NaN where either is NULL or empty."""
+def _angles(a: _Side, b: _Side, limits: Floats) -> Floats:
+    """NaN where either is NULL or empty, and perhaps where the angle is beyond its limit."""
     found = angle(a.vectors, b.vectors)
     for shapes, points in ((a, b), (b, a)):
         for figure, rows in shapes.groups(shapes.is_present & ~shapes.is_point & points.is_point):
-            found[rows] = figure.distances(points.vectors[rows])
+            near = rows[figure.may_be_within(points.vectors[rows], limits[rows])]
+            found[near] = figure.distances(points.vectors[near])
     for row in np.flatnonzero(a.is_present & b.is_present & ~a.is_point & ~b.is_point):
         found[row] = a.figure(a.places[row]).distance(b.figure(b.places[row]))
     return np.where(found <= TOLERANCE, 0.0, found)
 
 
 def metres_between(_: Sequence[Type], first: pa.Array, second: pa.Array) -> pa.Array:
-    return pa.array(_angles(_Side(first), _Side(second)) * EARTH_RADIUS, from_pandas=True)
+    return pa.array(_angles(_Side(first), _Side(second), np.full(len(first), np.inf)) * EARTH_RADIUS, from_pandas=True)
 
 
 def are_near(_: Sequence[Type], first: pa.Array, second: pa.Array, *metres: pa.Array) -> pa.Array:
-    passed = _angles(_Side(first), _Side(second)) * EARTH_RADIUS <= (distances(*metres) if metres else 0)
+    limits = distances(*metres) if metres else np.zeros(len(first))
+    passed = _angles(_Side(first), _Side(second), limits / EARTH_RADIUS) * EARTH_RADIUS <= limits
     return pa.array(passed, mask=nulls_of(first, second, *metres))
 
 
@@ -126,6 +128,7 @@ def cover(_: Sequence[Type], first: pa.Array, second: pa.Array, needs_interior: 
     passed = np.zeros(len(first), bool)
     for figure, rows in outer.groups(outer.is_present & inner.is_present):
         points = rows[inner.is_point[rows]]
+        points = points[figure.may_be_within(inner.vectors[points], 0.0)]
         covered, interior = _placed(figure, inner.vectors[points], is_strict)
         passed[points] = covered & interior
         for row in rows[~inner.is_point[rows]]:

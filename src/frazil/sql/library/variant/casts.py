@@ -28,11 +28,9 @@ from frazil.sql.types import (
 
 _HELD_NUMBERS = (Kind.LONG, Kind.DECIMAL, Kind.FLOAT, Kind.DOUBLE)
 _MOMENTS = (Kind.DATE, *TICKS_PER_DAY)
-_SCALARS = (
-    "bool int2 int4 int8 numeric float4 float8 bytea uuid date time timestamp timestamptz timestamp_ns timestamptz_ns"
-)
+SCALARS = ("bool", "int2", "int4", "int8", "numeric", "float4", "float8", "bytea", "uuid", "time", *_MOMENTS)
 
-define("\n".join(f"cast({name}) -> variant" for name in (*_SCALARS.split(), "text", "fixed")), "$1")
+define("\n".join(f"cast({name}) -> variant" for name in (*SCALARS, "text", "fixed")), "$1")
 
 
 @builds("cast(anyarray) -> variant")
@@ -56,7 +54,7 @@ def as_text(call: Call, variant: Expr) -> Expr:
     return once([unless_null(variant)], text)
 
 
-@builds("\n".join(f"cast(variant) -> {name}" for name in _SCALARS.split()))
+@builds("\n".join(f"cast(variant) -> {name}" for name in SCALARS))
 def as_scalar(call: Call, variant: Expr, truncates: bool = False) -> Expr:
     def converted(value: Expr) -> Expr:
         return _by_type(call, value, list(_conversions(call, value, truncates)))

@@ -7,7 +7,7 @@ from frazil.errors import Error, State, unsupported
 from frazil.sql.bound import Expr, constant_text, once, sql
 from frazil.sql.library.definitions import Call, builds, define
 from frazil.sql.library.resolver import COMPARISONS
-from frazil.sql.library.variant.casts import as_scalar
+from frazil.sql.library.variant.casts import SCALARS, as_scalar
 from frazil.sql.library.variant.paths import called, unless_null
 from frazil.sql.library.variant.values import HELD_AS, TEXT, VARIANT, names_of
 from frazil.sql.parsing.reader import Reader
@@ -15,7 +15,7 @@ from frazil.sql.parsing.type_syntax import type_name
 from frazil.sql.script import split
 from frazil.sql.types import BOOLEAN, DOUBLE, FLOATS, INTEGERS, STRING, TICKS_PER_DAY, Kind, Primitive, Type, kind_of
 
-_COMPARED = "bool int8 numeric float8 text bytea uuid date time timestamp timestamptz timestamp_ns timestamptz_ns"
+_COMPARED = [name for name in (*SCALARS, "text") if name != "float4"]
 _TYPE_NAMES = {names_of(kind): kind.value for kind in HELD_AS} | {
     "('OBJECT')": "object",
     "('ARRAY')": "array",
@@ -52,7 +52,7 @@ def _spark_type(name: str) -> Type:
     "\n".join(
         f"{operator}(variant, {name}) -> bool\n{operator}({name}, variant) -> bool"
         for operator in COMPARISONS
-        for name in _COMPARED.split()
+        for name in _COMPARED
     )
 )
 def compared(call: Call, left: Expr, right: Expr) -> Expr:
@@ -65,7 +65,7 @@ def compared(call: Call, left: Expr, right: Expr) -> Expr:
     def cases(value: Expr, scalar: Expr) -> Expr:
         kind, found = kind_of(scalar.type), []
         assert kind is not None
-        if kind in (Kind.LONG, Kind.DECIMAL):
+        if kind in (*INTEGERS, Kind.DECIMAL):
             # DuckDB compares the exact numbers of two variants without loss, whatever their scales.
             exact = f"CAST($2 AS VARIANT) {call.name} $1" if is_swapped else f"$1 {call.name} CAST($2 AS VARIANT)"
             found.append((names_of(Kind.DECIMAL), sql(exact, BOOLEAN, value, scalar)))
