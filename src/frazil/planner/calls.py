@@ -16,7 +16,7 @@ from frazil.sql.library.resolver import struct_value
 from frazil.sql.names import quote_name
 from frazil.sql.parsing.type_syntax import cast_function_type
 from frazil.sql.type_names import postgres_name
-from frazil.sql.types import ListType, StructType, Type
+from frazil.sql.types import STRING, UNKNOWN, ListType, StructType, Type, list_of
 
 # These take a list as it is, so VARIADIC can hand them an array whose length is not known yet.
 _OVER_AN_ARRAY = {"concat": 0, "concat_ws": 1}
@@ -47,6 +47,8 @@ def bind_as_array(clause: Clause, node: syntax.Call, extra: Sequence[Expr] = ())
         if type_ := cast_function_type(node.name, resolver.dialect):
             return resolver.cast(values[0], type_), False
     if node.variadic:
+        if values[-1].type == UNKNOWN:
+            values[-1] = resolver.cast(values[-1], list_of(STRING))
         if _OVER_AN_ARRAY.get(node.name) == len(values) - 1:
             return resolver.call("array_to_string", [values[-1], *(values[:-1] or [constant("")])]), False
         arguments = [*arguments[:-1], *_spread(values[-1])]

@@ -9,7 +9,7 @@ from frazil.catalog.records import ViewRecord
 from frazil.catalog.tables import Tables
 from frazil.errors import Error, State
 from frazil.formats.snapshot import Snapshot
-from frazil.planner.scope import Aliases, Output, Scope, TableUse
+from frazil.planner.scope import RESERVED, Aliases, Output, Scope, TableUse
 from frazil.sql import syntax
 from frazil.sql.bound import MARK, Expr, Reference, Trait
 from frazil.sql.library.resolver import Resolver
@@ -46,6 +46,10 @@ class Pins:
     def fresh_name(self, wanted: str) -> str:
         return quote_name(self.aliases.fresh(wanted))
 
+    def fresh_column(self) -> str:
+        """A name that no other column has."""
+        return quote_name(RESERVED + self.aliases.fresh("added"))
+
     def count_text(self, text: str) -> None:
         self._text += len(text)
         if self._text > _MOST_TEXT:
@@ -80,7 +84,10 @@ def count_mark(use_number: int) -> str:
 
 
 def select_list(values: Sequence[Expr], outputs: Sequence[Output]) -> str:
-    return ", ".join([f"{v.sql} AS {quote_name(output.alias)}" for v, output in zip(values, outputs, strict=True)])
+    return (
+        ", ".join([f"{v.sql} AS {quote_name(output.alias)}" for v, output in zip(values, outputs, strict=True)])
+        or "NULL"
+    )
 
 
 def read_from(context: Context, query: BoundQuery) -> tuple[str, list[Expr]]:

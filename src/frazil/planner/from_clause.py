@@ -6,7 +6,7 @@ from dataclasses import replace
 from frazil.errors import Error, State
 from frazil.planner.clause import PER_ROW, Clause
 from frazil.planner.context import Context
-from frazil.planner.ranges import bind_range, renamed_variables
+from frazil.planner.ranges import Source, bind_range, renamed_variables
 from frazil.planner.scope import Range, Scope, Variable, find_variable
 from frazil.sql import syntax
 from frazil.sql.bound import Expr, apply
@@ -15,12 +15,14 @@ from frazil.sql.names import Name
 
 
 def bind_from(context: Context, sources: Sequence[syntax.Source], outer: Scope) -> tuple[str, Scope]:
-    texts, scope = [], Scope(parent=outer)
+    parts, scope = list[Source](), Scope(parent=outer)
     for source in sources:
-        text, own = _bind_source(context, source, scope)
-        texts.append(text)
-        scope = scope.beside(own)
-    return f" FROM {', '.join(texts)}" if texts else "", scope
+        part = _bind_source(context, source, scope, parts[-1] if parts else None)
+        if part.includes_left:
+            parts.pop()
+        parts.append(part)
+        scope = scope.beside(part.scope)
+    return f" FROM {', '.join(part.sql for part in parts)}" if parts else "", scope
 
 
 def add_filter(condition: Expr, scope: Scope) -> None:
@@ -29,22 +31,34 @@ def add_filter(condition: Expr, scope: Scope) -> None:
         use.filters.append(condition)
 
 
-def _bind_source(context: Context, source: syntax.Source, before: Scope) -> tuple[str, Scope]:
+def _bind_source(
+    context: Context, source: syntax.Source, before: Scope, beside: Source | None = None, is_outer: bool = False
+) -> Source:
     """`before` is what a LATERAL item may see. A loop follows the left sides, of which there may be hundreds."""
     joins = []
     while isinstance(source, syntax.Join):
         joins.append(source)
         source = source.left
-    text, scope = bind_range(context, source, before)
+    left = bind_range(context, source, before, None if joins else beside, is_outer)
     for join in reversed(joins):
-        other, right = _bind_source(context, join.right, before.beside(scope))
-        condition, scope = _bind_join(context, join, scope, right)
-        other = f"({other})" if isinstance(join.right, syntax.Join) else other
-        text += f" {join.kind} JOIN {other} ON {condition}" if condition else f" CROSS JOIN {other}"
+        is_plain = join.kind == "CROSS" or (join.kind in ("INNER", "LEFT") and _is_true(join.on))
+        right = _bind_source(
+            context, join.right, before.beside(left.scope), left if is_plain else None, join.kind == "LEFT"
+        )
+        condition, scope = _bind_join(context, join, left.scope, right.scope)
         if join.alias and join.alias.name:
             variables = renamed_variables(scope.variables, join.alias)
             scope = Scope([Range((join.alias.name.text,), variables)], variables, parent=before.parent)
-    return text, scope
+        if right.includes_left:
+            left = Source(right.sql, scope, right.alias)
+        else:
+            other = f"({right.sql})" if isinstance(join.right, syntax.Join) and not right.alias else right.sql
+            left = Source(f"{left.sql} {join.kind} JOIN {other}{' ON ' * bool(condition)}{condition}", scope)
+    return left
+
+
+def _is_true(condition: syntax.Expression | None) -> bool:
+    return isinstance(condition, syntax.Value) and condition.value is True
 
 
 def _bind_join(context: Context, join: syntax.Join, left: Scope, right: Scope) -> tuple[str, Scope]:

@@ -10,7 +10,7 @@ from frazil.catalog.catalog import Catalog
 from frazil.catalog.records import ViewRecord
 from frazil.catalog.tables import Tables
 from frazil.engine.plan import Plan, Scan
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
 from frazil.formats.predicate import OPAQUE
 from frazil.planner.assignment import assigned
 from frazil.planner.binder import bind_query, bind_values
@@ -121,7 +121,9 @@ class Planner:
             context.pins.describing = describing
             if targets and tree.is_bare and isinstance(tree.body, syntax.Values):
                 return bind_values(context, tree.body, Scope(), convert), context.pins
-            return converted(context, bind_query(context, tree, Scope()), convert), context.pins
+            if not (query := bind_query(context, tree, Scope())).outputs:
+                raise unsupported("a result with no columns", position=tree.position)
+            return converted(context, query, convert), context.pins
 
         return self.catalog.consistently(attempt)
 

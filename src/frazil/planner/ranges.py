@@ -1,7 +1,7 @@
 """Binds one item of a FROM clause: a table, a view, a WITH query, a subquery or a function."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from frazil.catalog.catalog import Relation
@@ -19,26 +19,51 @@ from frazil.sql.types import Field, shape_of
 MAX_RELATIONS = 2000
 
 
-def bind_range(context: Context, source: syntax.Source, before: Scope) -> tuple[str, Scope]:
-    """`before` holds the items to the left, which only LATERAL items and functions can see."""
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A bound part of a FROM clause."""
+
+    sql: str
+    scope: Scope
+    alias: str | None = None  # in `sql`, unless it is a join
+    includes_left: bool = False  # `sql` is also the join with what stood to its left
+
+
+def bind_range(
+    context: Context, source: syntax.Source, before: Scope, left: Source | None = None, is_outer: bool = False
+) -> Source:
+    """`before` holds the items to the left, which only LATERAL items and functions can see.
+
+    `left` is given if the two are joined without a condition.
+    """
     context.pins.relations_bound += 1
     if context.pins.relations_bound > MAX_RELATIONS:
         message = f"the query reads more than {MAX_RELATIONS} tables and subqueries, counting those inside views"
         raise Error(State.STATEMENT_TOO_COMPLEX, message)
-    alias = source.alias
     if isinstance(source, syntax.Functions):
-        name, query = bind_functions(context, source, before)
-        text, item = _as_range(context, query, (name,), alias)
-        item = replace(item, is_scalar=len(item.variables) == 1)
-    elif alias and alias.types:
+        return _bind_functions(context, source, before, left, is_outer)
+    if source.alias and source.alias.types:
         raise Error(State.SYNTAX_ERROR, "only a function can have a column definition list", None, source.position)
-    elif isinstance(source, syntax.Derived):
+    if isinstance(source, syntax.Derived):
         query = context.bind_query(source.query, before if source.lateral else Scope(parent=before.parent))
-        text, item = _as_range(context, query, (), alias)
+        text, alias, item = _as_range(context, query, (), source.alias)
     else:
         assert isinstance(source, syntax.TableName)
-        text, item = _bind_name(context, source, before)
-    return text, Scope([item] if item.path else [], item.variables, parent=before.parent)
+        text, alias, item = _bind_name(context, source, before)
+    return Source(f"{text} AS {alias}", Scope([item] if item.path else [], item.variables, parent=before.parent), alias)
+
+
+def _bind_functions(
+    context: Context, source: syntax.Functions, before: Scope, left: Source | None, is_outer: bool
+) -> Source:
+    expansion = bind_functions(context, source, before)
+    alias = left.alias if left and expansion.reads_columns else None
+    text, columns = expansion.onto(context, left.sql, alias, is_outer) if left and alias else expansion.alone(context)
+    variables = [Variable(name, value.sql.__str__, value.type) for name, value in columns]
+    variables = renamed_variables(variables, source.alias)
+    name = source.alias.name.text if source.alias and source.alias.name else expansion.names[0]
+    scope = Scope([Range((name,), variables, is_scalar=len(variables) == 1)], variables, parent=before.parent)
+    return Source(text, scope, alias, includes_left=bool(alias))
 
 
 def _new_names(old: Sequence[str], alias: syntax.Alias | None) -> list[str]:
@@ -66,7 +91,7 @@ def _path_and_alias(context: Context, path: tuple[str, ...], alias: syntax.Alias
 
 def _as_range(
     context: Context, query: BoundQuery | Cte, path: tuple[str, ...], alias: syntax.Alias | None
-) -> tuple[str, Range]:
+) -> tuple[str, str, Range]:
     path, emitted = _path_and_alias(context, path, alias)
 
     def origins(output: Output) -> tuple[Origin, ...]:
@@ -79,10 +104,10 @@ def _as_range(
         Variable(output.name, f"{emitted}.{quote_name(output.alias)}".__str__, output.type, origins(output))
         for output in renamed(query.outputs, alias)
     ]
-    return f"{query.alias if isinstance(query, Cte) else f'({query.sql})'} AS {emitted}", Range(path, variables)
+    return query.alias if isinstance(query, Cte) else f"({query.sql})", emitted, Range(path, variables)
 
 
-def _bind_name(context: Context, table: syntax.TableName, before: Scope) -> tuple[str, Range]:
+def _bind_name(context: Context, table: syntax.TableName, before: Scope) -> tuple[str, str, Range]:
     def require_plain(what: str) -> None:
         if table.version or table.timestamp or table.sample:
             raise unsupported(f"{'TABLESAMPLE' if table.sample else 'time travel'} on {what}", position=table.position)
@@ -108,7 +133,7 @@ def _bind_name(context: Context, table: syntax.TableName, before: Scope) -> tupl
 
 def _bind_table(
     context: Context, table: syntax.TableName, relation: Relation, record: TableRecord, part: str | None
-) -> tuple[str, Range]:
+) -> tuple[str, str, Range]:
     """`part` names a metadata table."""
     pins, as_of = context.pins, point_in_history(context, table)
     name = relation.full_name + (f".{part}" if part else "")
@@ -134,4 +159,4 @@ def _bind_table(
     pins.uses.append(use)
     if table.sample:
         scan = f"SELECT * FROM ({scan}) {sample_clause(context, table.sample)}"
-    return f"({scan}) AS {emitted}", Range(path, renamed_variables(variables, table.alias), hidden)
+    return f"({scan})", emitted, Range(path, renamed_variables(variables, table.alias), hidden)

@@ -9,6 +9,8 @@ from frazil.sql.bound import Constant, Expr, Reference, Trait
 from frazil.sql.names import Name, display_name
 from frazil.sql.types import Field, Type
 
+RESERVED = "\x01"  # starts none of the names that `Aliases` gives
+
 
 @dataclass(eq=False, slots=True)
 class TableUse:
@@ -142,7 +144,7 @@ class Aliases:
         self._last_suffix: dict[str, int] = {}
 
     def fresh(self, wanted: str) -> str:
-        name = stem = wanted.replace("\0", "") or "unnamed"
+        name = stem = wanted.replace("\0", "").lstrip(RESERVED) or "unnamed"
         while name.lower() in self._last_suffix:
             self._last_suffix[stem.lower()] += 1
             name = f"{stem}_{self._last_suffix[stem.lower()]}"

@@ -29,7 +29,7 @@ def bind_select(context: Context, select: syntax.Select, outer: Scope, is_sorted
         items = _spark_items(clause, select.items)
     else:
         items = [item for written in select.items for item in _items(clause, written)]
-    if not items:
+    if select.items and not items:
         raise Error(State.SYNTAX_ERROR, "EXCLUDE leaves no column", None, select.position)
     if select.where:
         condition = clause.condition(select.where, "WHERE", PER_ROW)
@@ -64,7 +64,7 @@ def _only_counts(select: syntax.Select) -> bool:
             return False
         return all(isinstance(value, syntax.Value) and value.value is not None for value in call.arguments)
 
-    return not select.distinct_on and all(counts_rows(item.value) for item in select.items)
+    return bool(select.items) and not select.distinct_on and all(counts_rows(item.value) for item in select.items)
 
 
 def _spark_items(clause: Clause, written: Sequence[syntax.Item]) -> list[Item]:

@@ -1,47 +1,97 @@
 """Functions in FROM."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from frazil.errors import Error, State
 from frazil.planner.calls import bind_as_array
 from frazil.planner.clause import Clause, forbid
-from frazil.planner.context import BoundQuery, Context, read_from, select_list
-from frazil.planner.scope import Output, Scope
+from frazil.planner.context import Context
+from frazil.planner.scope import Scope
 from frazil.sql import syntax
-from frazil.sql.bound import Expr, Trait, apply, constant, field_of, listed, sql
+from frazil.sql.bound import Expr, Reference, Trait, apply, constant, field_of, listed, sql, traits_of
 from frazil.sql.coercion import resolved
 from frazil.sql.column_names import column_name
 from frazil.sql.library.resolver import array_of
-from frazil.sql.types import INTEGERS, LONG, ListType, StructType, Type, kind_of, struct_of
+from frazil.sql.types import INT, INTEGERS, LONG, StructType, Type, children, kind_of, struct_of
 
 _NAMED_VALUE = {f"{type_}_array_elements{suffix}" for type_ in ("json", "jsonb") for suffix in ("", "_text")}
 
 
-def bind_functions(context: Context, source: syntax.Functions, before: Scope) -> tuple[str, BoundQuery]:
-    """The first function's name, and a query for the rows of them all, side by side."""
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    """The rows of some functions, side by side."""
+
+    names: Sequence[str]
+    arrays: Sequence[Expr]
+    ordinality: bool
+    alias: syntax.Alias
+
+    @property
+    def reads_columns(self) -> bool:
+        return bool(traits_of(self.arrays) & Trait.COLUMN)
+
+    def alone(self, context: Context) -> tuple[str, list[tuple[str, Expr]]]:
+        """A FROM item, and its columns with their names."""
+        alias = context.pins.fresh_name(self.names[0])
+        if len(self.arrays) > 1 or not _streams(self.arrays[0]):
+            return self.onto(context, "(SELECT NULL) AS " + alias, alias, keeps_empty=False)
+        # This one may be too long for an array.
+        names = ["value", "place"][: 1 + self.ordinality]
+        values = [
+            sql("$1", type_, Expr(f"{alias}.{name}", type_, Trait.COLUMN))
+            for name, type_ in zip(names, self._types, strict=True)
+        ]
+        series = f"generate_series({listed(self.arrays[0].operands)}){' WITH ORDINALITY' * self.ordinality}"
+        return f"{series} AS {alias}({', '.join(names)})", self._columns(values)
+
+    def onto(self, context: Context, rows: str, alias: str, keeps_empty: bool) -> tuple[str, list[tuple[str, Expr]]]:
+        """The FROM item `rows`, under the same `alias`, with each of its rows repeated for each of ours.
+
+        As a lateral join, DuckDB would be slower and would shuffle them.
+        """
+
+        def added(values: Sequence[Expr]) -> list[Expr]:
+            nonlocal rows
+            names = [context.pins.fresh_column() for _ in values]
+            columns = ", ".join(f"{value.sql} AS {name}" for value, name in zip(values, names, strict=True))
+            rows = f"(SELECT {alias}.*, {columns} FROM {rows}) AS {alias}"
+            return [Reference(f"{alias}.{n}", value.type, Trait.COLUMN) for value, n in zip(values, names, strict=True)]
+
+        arrays = added(self.arrays) if self.ordinality else list(self.arrays)
+        if self.ordinality:
+            longest = apply("greatest", LONG, *(apply("len", LONG, array) for array in arrays))
+            arrays.append(apply("generate_series", LONG, constant(1, LONG), longest))
+        values = [apply("unnest", type_, array) for type_, array in zip(self._types, arrays, strict=True)]
+        # Shorter sets are filled up with NULLs, so this one makes sure of a row.
+        columns = added([*values, *[Expr("unnest([1])", INT)] * keeps_empty])[: len(values)]
+        return rows, self._columns(columns)
+
+    @property
+    def _types(self) -> list[Type]:
+        return [children(array.type)[0].type for array in self.arrays] + [LONG] * self.ordinality
+
+    def _columns(self, values: Sequence[Expr]) -> list[tuple[str, Expr]]:
+        columns: list[tuple[str, Expr]] = []
+        for name, value in zip(self.names, values, strict=False):
+            # One name for an array of structs is taken to mean the struct, not its first field.
+            is_whole = name == "unnest" and len(self.alias.columns) == len(values)
+            if isinstance(value.type, StructType) and not is_whole:
+                columns += [(field.name, field_of(value, field.name, field.type)) for field in value.type.fields]
+            elif name in _NAMED_VALUE:
+                columns.append(("value", value))
+            else:
+                columns.append((self.alias.name.text if self.alias.name and len(self.names) == 1 else name, value))
+        return columns + [("ordinality", values[-1])] * self.ordinality
+
+
+def bind_functions(context: Context, source: syntax.Functions, before: Scope) -> Expansion:
     clause, alias = Clause(context, Scope(parent=before)), source.alias or syntax.Alias(None)
     calls = [own for call in source.calls for own in _separately(call)]
-    names = [column_name(call, {}) for call in calls]
-    source_sql, values = read_from(
-        context, _side_by_side(context, [_rows(clause, c, alias) for c in calls], source.ordinality)
-    )
-    columns: list[tuple[str, Expr]] = []
-    for name, value in zip(names, values, strict=False):
-        # One name for an array of structs is taken to mean the struct, not its first field.
-        is_whole = name == "unnest" and len(alias.columns) == len(values)
-        if isinstance(value.type, StructType) and not is_whole:
-            columns += [(field.name, field_of(value, field.name, field.type)) for field in value.type.fields]
-        elif name in _NAMED_VALUE:
-            columns.append(("value", value))
-        else:
-            columns.append((alias.name.text if alias.name and len(calls) == 1 else name, value))
-    columns += [("ordinality", values[-1])] * source.ordinality
-    outputs = [Output(name, f"c{index}", value.type) for index, (name, value) in enumerate(columns)]
-    return names[0], BoundQuery(
-        f"SELECT {select_list([value for _, value in columns], outputs)} FROM {source_sql}", outputs
-    )
+    arrays = [_rows(clause, call, alias) for call in calls]
+    return Expansion([column_name(call, {}) for call in calls], arrays, source.ordinality, alias)
 
 
 def _separately(call: syntax.Expression) -> Sequence[syntax.Expression]:
@@ -66,31 +116,9 @@ def _rows(clause: Clause, call: syntax.Expression, alias: syntax.Alias) -> Expr:
     return value if is_set else array_of([clause.resolver.cast(value, resolved(value.type))])
 
 
-def _streams(array: Expr, element: Type) -> bool:
+def _streams(array: Expr) -> bool:
     """Whether DuckDB's table function of the same name gives these rows."""
     if array.name != "generate_series":
         return False
     is_plain = array.sql == apply(array.name, array.type, *array.operands).sql
-    return is_plain or kind_of(element) in INTEGERS
-
-
-def _side_by_side(context: Context, arrays: Sequence[Expr], ordinality: bool) -> BoundQuery:
-    types = [array.type.element.type for array in arrays if isinstance(array.type, ListType)] + [LONG] * ordinality
-    outputs = [Output("", f"c{index}", type_) for index, type_ in enumerate(types)]
-    if len(arrays) == 1 and _streams(arrays[0], types[0]):
-        # This one may be too long for an array.
-        alias = context.pins.fresh_name("series")
-        columns = [sql("$1", o.type, Expr(f"{alias}.{o.alias}", LONG)) for o in outputs]
-        series = f"generate_series({listed(arrays[0].operands)}){' WITH ORDINALITY' * ordinality}"
-        return BoundQuery(
-            f"SELECT {select_list(columns, outputs)} FROM {series} AS {alias}({', '.join(o.alias for o in outputs)})",
-            outputs,
-        )
-    source = ""
-    if ordinality:
-        computed = [Output("", f"c{index}", array.type) for index, array in enumerate(arrays)]
-        source, arrays = read_from(context, BoundQuery(f"SELECT {select_list(arrays, computed)}", computed))
-        longest = apply("greatest", LONG, *(apply("len", LONG, array) for array in arrays))
-        arrays.append(apply("generate_series", LONG, constant(1, LONG), longest))
-    columns = [apply("unnest", type_, array) for type_, array in zip(types, arrays, strict=True)]
-    return BoundQuery(f"SELECT {select_list(columns, outputs)}{' FROM ' * ordinality}{source}", outputs)
+    return is_plain or kind_of(children(array.type)[0].type) in INTEGERS

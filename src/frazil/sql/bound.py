@@ -10,17 +10,31 @@ from typing import Any
 
 from msgspec import Struct
 
-from frazil.errors import State
+from frazil.errors import Error, State
 from frazil.sql.names import quote_name, quote_text
 from frazil.sql.type_names import duckdb_type
-from frazil.sql.types import INT, LONG, STRING, UNKNOWN, Kind, ListType, Primitive, Type, kind_of, list_of
-from frazil.sql.values import fitted, literal_sql, numeric_type
+from frazil.sql.types import (
+    INT,
+    LONG,
+    MAX_PRECISION,
+    STRING,
+    UNKNOWN,
+    Kind,
+    ListType,
+    Primitive,
+    Type,
+    kind_of,
+    list_of,
+)
+from frazil.sql.values import fitted, literal_sql, numeric_type, rounded
 
 # Stands on both sides of what the plan fills in later: a scan or a kernel. No quoted text can hold it.
 MARK = "\0"
 # What DuckDB's text of an error holds when we raised it, followed by the SQLSTATE and the message.
 RAISED = "frazil:"
 
+_SMALLEST = 16 - MAX_PRECISION  # below this magnitude, rounding would leave too few digits
+_MOST_MAGNITUDE = 400
 _PLACE = re.compile(r"\$(\d+)")
 
 
@@ -66,7 +80,20 @@ def number(value: int | Decimal) -> Constant:
     """With the type that PostgreSQL gives to such a literal."""
     if isinstance(value, int) and -(2**63) <= value < 2**63:
         return constant(value, INT if -(2**31) <= value < 2**31 else LONG)
-    return constant(value, numeric_type(Decimal(value)))
+    exact, type_ = Decimal(value), numeric_type(Decimal(value))
+    if (
+        not exact
+        or _SMALLEST <= exact.adjusted() < MAX_PRECISION
+        or (exact.adjusted() < 0 and rounded(exact, type_.scale) == exact)
+    ):
+        return constant(exact, type_)
+    if abs(exact.adjusted()) > _MOST_MAGNITUDE:
+        raise Error(State.NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format")
+    # One such as 1e300 can still become a float, or part of a constant that does fit.
+    refusal = failure(
+        State.NUMERIC_VALUE_OUT_OF_RANGE, f"{exact:.3e} does not fit the {MAX_PRECISION} digits of a numeric"
+    )
+    return Constant(f"CAST({refusal} AS {duckdb_type(type_)})", type_, value=exact)
 
 
 NULL = constant(None, UNKNOWN)

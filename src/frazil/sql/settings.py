@@ -1,12 +1,11 @@
 """A connection's settings: their names, defaults and valid values."""
 
 import re
-import zoneinfo
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from frazil.errors import Error, State, unsupported
+from frazil.sql.library.time.zones import zone_names
 
 SERVER_VERSION = "15.0"
 _TRUTH = dict.fromkeys(("on", "true", "yes", "1"), "on") | dict.fromkeys(("off", "false", "no", "0"), "off")
@@ -31,9 +30,11 @@ def _only(default: str, *spellings: str) -> _Setting:
     return _Setting(default, lambda value: default if (_switch(value) or value.lower()) in accepted else None, True)
 
 
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in zoneinfo.available_timezones() - {"localtime", "Factory"}}
+def _zone(value: str) -> str | None:
+    """A name, or whole hours: bare ones count east, and after UTC or with minutes they count west, as in POSIX."""
+    if offset := re.fullmatch(r"(utc|gmt)?([-+]?\d\d?)(:00)?", value.lower()):
+        value = f"Etc/GMT{int(offset[2]) if offset[1] or offset[3] else -int(offset[2]):+}"
+    return zone_names().get(value.lower())
 
 
 _SETTINGS = {
@@ -42,7 +43,7 @@ _SETTINGS = {
     **dict.fromkeys(("statistics", "page_indexes", "reflections", "plan_cache"), _Setting("on", _switch)),
     "distributed": _only("off"),
     "dialect": _Setting("postgres", lambda value: value.lower() if value.lower() in ("postgres", "spark") else None),
-    "timezone": _Setting("UTC", lambda value: _zones().get(value.lower())),
+    "timezone": _Setting("UTC", _zone),
     "search_path": _Setting("public", str),
     "application_name": _Setting("", str),
     "client_encoding": _only("UTF8", "utf-8", "unicode"),

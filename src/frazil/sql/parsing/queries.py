@@ -137,7 +137,7 @@ def _select(reader: Reader, position: int) -> syntax.Select:
 
     distinct_on = reader.bracketed(lambda: operators.expression(reader)) if reader.accept("DISTINCT ON") else ()
     distinct = not distinct_on and reader.accept("DISTINCT", "ALL") == "DISTINCT"
-    items = reader.separated(lambda: _item(reader))
+    items = [] if reader.sees("FROM", "WHERE", ")") else reader.separated(lambda: _item(reader))
     if reader.sees("INTO"):
         raise unsupported("SELECT INTO", "Use CREATE TABLE ... AS.", reader.position)
     tables = sources.from_clause(reader) if reader.accept("FROM") else ()

@@ -101,7 +101,7 @@ def quotient(call: Call, left: Expr, right: Expr, most_places: int = NUMERIC.sca
     result = decimal_type(MAX_PRECISION, max(most_places, least))
     most = constant(result.scale, INT)
     if _known(left, right):
-        return call.python(divide, left, right, most)
+        return call.python(divide, left, right, constant(EXACT.prec // 2, INT))
     if (factor := _exact_reciprocal(right)) is not None:
         scaled = product(call, left, number(factor))
         if sum(digits(scaled)) <= _SIGNIFICANT and digits(scaled)[1] <= result.scale:  # so nothing would be rounded
@@ -221,5 +221,10 @@ def min_scale(value: Decimal) -> int:
 
 @builds("trim_scale(numeric) -> same")
 def trim_scale(call: Call, value: Expr) -> Expr:
-    """The scale of a column is that of its type."""
-    return number(EXACT.normalize(value.value)) if isinstance(value, Constant) and _known(value) else value
+    """A column has one scale, but the text of a NUMERIC has no trailing zeros."""
+    if isinstance(value, Constant) and _known(value):
+        return number(EXACT.normalize(value.value))
+    fits = all(
+        own <= room for own, room in zip(digits(value), (MAX_PRECISION - NUMERIC.scale, NUMERIC.scale), strict=True)
+    )
+    return sql("$1", NUMERIC, value) if fits else value
