@@ -47,7 +47,10 @@ def _known(*values: Expr) -> bool:
 
 
 def _widened(value: Expr, result: Primitive) -> Expr:
-    return sql("$1", decimal_type(MAX_PRECISION, digits(value)[1]), value) if result.precision > _NARROW else value
+    """Only just past 64 bits, since DuckDB checks every value of a result that may need more than 38 digits."""
+    whole, scale = digits(value)
+    is_wanted = whole + scale <= _NARROW < result.precision
+    return sql("$1", decimal_type(_NARROW + 1 - scale, scale), value) if is_wanted else value
 
 
 @builds("+(numeric, numeric) -> numeric\n-(numeric, numeric) -> numeric")

@@ -1,4 +1,4 @@
-"""Every way of dividing numerics gives what exact arithmetic gives."""
+"""Every way of computing with numerics gives what exact arithmetic gives."""
 
 import random
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -38,3 +38,12 @@ def test_a_constant_divisor_gives_what_a_column_gives(db, type_, divisor):
     rows = ", ".join(f"({a}::{type_}, {divisor})" for a in ("99999.99", "-0.01", "0", "NULL"))
     found = db.sql(f"SELECT a / {divisor}, a / b FROM (VALUES {rows}) t(a, b)").fetchall()
     assert [by_constant for by_constant, _ in found] == [by_column for _, by_column in found]
+
+
+@pytest.mark.parametrize("left", [(18, 0), (18, 18), (19, 0), (19, 2), (10, 9)])
+@pytest.mark.parametrize("right", [(1, 0), (18, 2), (19, 0)])
+def test_the_largest_operands_add_and_multiply_exactly(db, left, right):
+    a, b = (Decimal("9" * precision).scaleb(-scale, WIDE) for precision, scale in (left, right))
+    rows = f"VALUES ('{a:f}'::numeric{left}, '{b:f}'::numeric{right}), (NULL, NULL)"
+    found = db.sql(f"SELECT a * b, b * a, a + b, -b - a FROM ({rows}) t(a, b) WHERE a > 0").fetchall()
+    assert found == [(WIDE.multiply(a, b),) * 2 + (WIDE.add(a, b), WIDE.minus(WIDE.add(a, b)))]
