@@ -34,11 +34,11 @@ from tests.support.errors import fails
         "SELECT pg_catalog.current_setting('threads')",
         "SELECT \"current_setting\"('threads')",
         "SELECT 'threads'.current_setting()",
-        "SELECT frazil_to_hex(1)",
+        "SELECT frazil_initcap_0('a')",
         "SELECT date_trunc('day, 2', now())",
         "SELECT file_row_number FROM t",
         "SELECT COLUMNS('a') FROM t",
-        "SELECT 1 OPERATOR(+) 1",
+        "SELECT 1 OPERATOR(main.+) 1",
         "ATTACH '{file}'",
         "COPY t TO '{file}'",
         "PRAGMA version",
@@ -82,7 +82,7 @@ def test_state_and_plans_are_plain_values_that_another_lake_can_carry_on_with(tm
     with Lake(tmp_path) as lake:
         session = Session(lake)
         run(session, "CREATE TABLE t (a int) PARTITIONED BY (a); INSERT INTO t VALUES (1); CALL system.warm('t')")
-        plan = run(session, "SET timezone = 'Asia/Tokyo'; BEGIN; INSERT INTO t VALUES (2); SELECT sum(a) FROM t")
+        plan = run(session, "SET timezone = 'Asia/Tokyo'; BEGIN; INSERT INTO t VALUES (2); SELECT sum(a) FROM t WHERE initcap(a::text) > ''")
         stored = msgspec.msgpack.encode(session.state), msgspec.msgpack.encode(plan._execution.planned.plan)
     with Lake(tmp_path) as lake:
         with lake.engine.running(msgspec.msgpack.decode(stored[1], type=Plan), Control()) as running:

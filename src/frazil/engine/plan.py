@@ -47,7 +47,7 @@ class SegmentSource(Struct, frozen=True, tag=True):
 Source = ParquetSource | SegmentSource
 
 
-class Scan(Struct, frozen=True):
+class Scan(Struct, frozen=True, tag=True):
     """The rows of all the sources. `names` are what the query calls the `fields`."""
 
     fields: tuple[Field, ...]

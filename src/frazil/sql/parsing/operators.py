@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from frazil.errors import unsupported
+from frazil.errors import Error, State, unsupported
 from frazil.sql import syntax
 from frazil.sql.parsing import primaries, queries
 from frazil.sql.parsing.reader import Reader
@@ -55,6 +55,10 @@ def _prefixed(reader: Reader) -> Expression:
     if token.word == "NOT" or (token.word == "!" and reader.is_spark):
         reader.take()
         return syntax.Logical(position, "NOT", [expression(reader, _NOT)])
+    if token.word == "?":
+        raise Error(
+            State.UNDEFINED_PARAMETER, "a parameter has no value", "Write parameters as $1, $2 and so on.", position
+        )
     is_sign = token.word in ("+", "-") or (token.word == "~" and reader.is_spark)
     if token.kind is not Lexeme.OPERATOR or not (is_sign or token.word not in _POSTGRES):
         return primaries.primary(reader)
