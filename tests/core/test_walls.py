@@ -79,10 +79,14 @@ def test_state_and_plans_are_plain_values_that_another_lake_can_carry_on_with(tm
     def run(session, sql):
         return [session.execute(statement) for statement in split(sql)][-1]
 
+    with_kernel = "SELECT sum(a) FROM t WHERE initcap(a::text) > ''"
     with Lake(tmp_path) as lake:
         session = Session(lake)
         run(session, "CREATE TABLE t (a int) PARTITIONED BY (a); INSERT INTO t VALUES (1); CALL system.warm('t')")
-        plan = run(session, "SET timezone = 'Asia/Tokyo'; BEGIN; INSERT INTO t VALUES (2); SELECT sum(a) FROM t WHERE initcap(a::text) > ''")
+        plan = run(
+            session,
+            "SET timezone = 'Asia/Tokyo'; BEGIN; INSERT INTO t VALUES (2); " + with_kernel,
+        )
         stored = msgspec.msgpack.encode(session.state), msgspec.msgpack.encode(plan._execution.planned.plan)
     with Lake(tmp_path) as lake:
         with lake.engine.running(msgspec.msgpack.decode(stored[1], type=Plan), Control()) as running:

@@ -112,10 +112,23 @@ def test_untyped_parameters_take_the_type_they_need(pg):
 
 
 @pytest.mark.parametrize("binary", [False, True])
+def test_a_computed_numeric_has_no_trailing_zeros(pg, binary):
+    sql = "SELECT x / y FROM (VALUES (100.5, 4), (-20000, 2), (0, 1), (1, 3), (1, 80000)) v(x, y)"
+    found = [str(cell) for (cell,) in pg.execute(sql, binary=binary)]
+    assert found == ["25.125", "-10000", "0", "0.33333333333333333333", "0.0000125"]
+
+
+def test_a_row_is_a_record(pg):
+    sql = "SELECT ROW(1, 'a b', NULL::date)"
+    assert [pg.execute(sql, binary=binary).fetchone() for binary in (False, True)] == [
+        (("1", "a b", None),),
+        ((1, "a b", None),),
+    ]
+
+
+@pytest.mark.parametrize("binary", [False, True])
 def test_nested_values_are_jsonb(pg, binary):
-    sql = (
-        "SELECT ARRAY[ARRAY[1], ARRAY[2, 3]], CAST(ROW(1, 'a\"') AS STRUCT<n int, s text>), ARRAY[]::int[], NULL::int[]"
-    )
+    sql = "SELECT ARRAY[[1], [2, 3]]::int[][], ROW(1, 'a\"')::STRUCT<n int, s text>, ARRAY[]::int[], NULL::int[]"
     cursor = pg.execute(sql, binary=binary)
     assert [column.type_code for column in cursor.description] == [3802, 3802, 1007, 1007]
     assert cursor.fetchone() == ([[1], [2, 3]], {"n": 1, "s": 'a"'}, [], None)

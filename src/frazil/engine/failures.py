@@ -49,6 +49,8 @@ _HINTS = {State.OUT_OF_MEMORY: "Raise memory_limit, or lower threads."}
 _RAISED = re.compile(
     rf"Invalid Input Error: (?:Python exception[^:]*: \w+: )?{RAISED}(?P<state>\w{{5}}) (?P<message>.*)"
 )
+_NUMBER_NAMES = {"INT16": "smallint", "INT32": "integer", "INT64": "bigint", "INT128": "numeric", "FLOAT": "real"}
+_NUMBER_TYPE = re.compile(rf"\b(?:{'|'.join(_NUMBER_NAMES)}|DECIMAL\(\d+,\d+\))")
 _PREFIX = re.compile(r"^[A-Za-z ]+ Error: ")
 
 # A damaged file can cause any of these, with a message that does not name it.
@@ -64,7 +66,10 @@ def translate(cause: BaseException) -> Error:
     state = next((state for pattern, state in _STATES if pattern.search(first_line)), State.INTERNAL_ERROR)
     if state is State.QUERY_CANCELED:
         return canceled()
-    return Error(state, _PREFIX.sub("", first_line) or type(cause).__name__, _HINTS.get(state))
+    message = _PREFIX.sub("", first_line)
+    if state is State.NUMERIC_VALUE_OUT_OF_RANGE and (types := _NUMBER_TYPE.findall(message)):
+        message = f"{_NUMBER_NAMES.get(types[-1]) or types[-1].replace('DECIMAL', 'numeric')} out of range"
+    return Error(state, message or type(cause).__name__, _HINTS.get(state))
 
 
 def canceled() -> Error:

@@ -11,7 +11,7 @@ from frazil.planner.windows import bind_window, sort_keys
 from frazil.sql import syntax
 from frazil.sql.bound import Constant, Expr, Trait, constant, field_of
 from frazil.sql.coercion import resolved
-from frazil.sql.library.definitions import Lambda, Modifiers, Role
+from frazil.sql.library.definitions import Lambda, Modifiers, Role, SortKey
 from frazil.sql.library.resolver import struct_value
 from frazil.sql.names import quote_name
 from frazil.sql.parsing.type_syntax import cast_function_type
@@ -107,6 +107,13 @@ def _modifiers(clause: Clause, node: syntax.Call, arguments: Sequence[Expr]) -> 
             message = "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
             raise Error(State.INVALID_COLUMN_REFERENCE, message)
         clause.resolver.require_order(arguments)
+        # PostgreSQL finds the distinct values by sorting them, and users rely on seeing them so.
+        if (
+            node.name.endswith("_agg")
+            and not (order or node.window)
+            and all(isinstance(a, Constant) for a in arguments[1:])
+        ):
+            order = [SortKey(value, descending=False, nulls_first=False) for value in arguments[:1] if value.traits]
     if node.filter and Role.AGGREGATE not in clause.resolver.roles(node.name) and node.window:
         raise unsupported("FILTER with a window function that is not an aggregate")
     condition = clause.condition(node.filter, "FILTER", forbidden) if node.filter else None

@@ -36,6 +36,7 @@ class Pins:
     tables: Tables
     evaluate: Callable[[Expr], Any]  # the value of an expression that reads no table
     describing: bool = False  # parameters may then be NULL in the place of their values
+    storing: bool = False  # the rows go into a table
     snapshots: dict[object, Snapshot] = field(default_factory=dict)
     uses: list[TableUse] = field(default_factory=list)
     aliases: Aliases = field(default_factory=Aliases)

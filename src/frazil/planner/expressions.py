@@ -161,7 +161,8 @@ def _array(clause: Clause, node: syntax.ArrayOf, element: Type | None = None) ->
     ]
     if element:
         items = [item if isinstance(item.type, ListType) else clause.resolver.cast(item, element) for item in items]
-    if len({len(item.items) for item in node.items if isinstance(item, syntax.ArrayOf)}) > 1 and inner is element:
+    is_ragged = len({len(item.items) for item in node.items if isinstance(item, syntax.ArrayOf)}) > 1
+    if is_ragged and inner is element and not clause.context.pins.storing:  # a table's arrays of arrays may be
         message = "multidimensional arrays must have array expressions with matching dimensions"
         raise Error(State.ARRAY_SUBSCRIPT_ERROR, message, "For an array of arrays, cast it: ARRAY[...]::int[][].")
     return array_of(clause.resolver.unify(items, "ARRAY"))

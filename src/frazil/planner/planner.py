@@ -118,7 +118,7 @@ class Planner:
 
         def attempt() -> tuple[BoundQuery, Pins]:
             context = self._context()
-            context.pins.describing = describing
+            context.pins.describing, context.pins.storing = describing, bool(targets)
             if targets and tree.is_bare and isinstance(tree.body, syntax.Values):
                 return bind_values(context, tree.body, Scope(), convert), context.pins
             if not (query := bind_query(context, tree, Scope())).outputs:

@@ -112,8 +112,9 @@ def _numerics(array: pa.Array) -> pa.Array:
     whole_groups, fraction_groups = 10, -(-scale // 4)
     texts = scalar_text(array, Kind.DECIMAL).fill_null("0")
     negative = pc.starts_with(texts, "-").to_numpy(zero_copy_only=False)
-    unscaled = pc.replace_substring(pc.ascii_ltrim(texts, "-"), ".", "")
-    padded = concat(pc.ascii_lpad(unscaled, whole_groups * 4 + scale, "0"), "0" * (-scale % 4))
+    parts = pc.extract_regex(texts, r"(?P<whole>\d+)\.?(?P<fraction>\d*)")
+    whole, fraction = parts.field("whole"), parts.field("fraction")
+    padded = concat(pc.ascii_lpad(whole, whole_groups * 4, "0"), pc.ascii_rpad(fraction, fraction_groups * 4, "0"))
     decimal_digits = np.frombuffer(contents(padded), np.uint8).reshape(len(array), -1, 4) - ord("0")
     digits = decimal_digits @ np.array([1000, 100, 10, 1], np.int16)
 
@@ -121,7 +122,7 @@ def _numerics(array: pa.Array) -> pa.Array:
     kept = np.logical_or.accumulate(nonzero, axis=1) & np.logical_or.accumulate(nonzero[:, ::-1], axis=1)[:, ::-1]
     counts = kept.sum(axis=1)
     weights = np.where(counts > 0, digits.shape[1] - fraction_groups - 1 - nonzero.argmax(axis=1), 0)
-    header = np.column_stack([counts, weights, negative * NUMERIC_NEGATIVE, np.full(len(array), scale)])
+    header = np.column_stack([counts, weights, negative * NUMERIC_NEGATIVE, sizes(fraction)])
     return concat(records(header, ">i2"), cut(digits[kept].astype(">i2").tobytes(), counts * 2))
 
 
