@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -74,6 +75,8 @@ def is_same(expected, actual):
             return expected.keys() == actual.keys() and all(is_same(expected[key], actual[key]) for key in expected)
         case list():
             return len(expected) == len(actual) and all(map(is_same, expected, actual))
+        case UUID():
+            return str(expected) == actual
         case datetime():
             return expected == actual
     return repr(expected) == repr(actual)  # so types, scales, NaN and -0.0 count
@@ -98,11 +101,14 @@ def read(db, expected, clause):
 
 @each_table
 @pytest.mark.parametrize("mode", ["plain", "no_pruning", "hot"])
-def test_every_snapshot_branch_and_tag_has_sparks_rows(db, table, mode):
+def test_every_snapshot_branch_and_tag_has_sparks_rows(db, table, name, mode):
     db.sql(f"SET pruning = {'off' if mode == 'no_pruning' else 'on'}")
     if mode == "hot":
         db.sql("SET hot_tier = on")
         db.sql("CALL system.warm('t')").fetchall()
+        warmed = db.sql("SELECT * FROM t")
+        assert warmed.fetchall()
+        assert warmed.profile["hot_segments"]
     assert table.versions[None].rows
     for version, expected in table.versions.items():
         assert_same_rows(read(db, expected, "" if version is None else f"VERSION AS OF {version!r}"), expected)

@@ -1,5 +1,6 @@
 """Spark's side of `start_spark`. It runs in Spark's venv, so it imports nothing of Frazil's."""
 
+import logging
 import os
 import time
 from datetime import UTC, datetime, timedelta
@@ -43,6 +44,7 @@ class Spark:
         os.environ.update(TZ="UTC", SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1")
         os.environ.pop("SPARK_HOME", None)
         time.tzset()
+        logging.disable()  # pyspark would log each error that a test expects
         if home := tools.own_java_home():
             os.environ["JAVA_HOME"] = str(home)
         os.chdir(folder)

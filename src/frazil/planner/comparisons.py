@@ -27,8 +27,8 @@ class _Point:
 
 
 class Comparisons:
-    def __init__(self, evaluate: Evaluate, timezone: str) -> None:
-        self.evaluate, self._is_utc = evaluate, timezone == "UTC"
+    def __init__(self, evaluate: Evaluate, timezones: set[str]) -> None:
+        self.evaluate, self._is_utc = evaluate, timezones == {"UTC"}
 
     def between(
         self, subject: Subject, low: Expr | None, high: Expr | None, low_open: bool, high_open: bool

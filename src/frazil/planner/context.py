@@ -42,6 +42,7 @@ class Pins:
     aliases: Aliases = field(default_factory=Aliases)
     notices: list[str] = field(default_factory=list)
     relations_bound: int = 0
+    timezones: set[str] = field(default_factory=set)  # that views keep for themselves
     _text: int = 0
 
     def fresh_name(self, wanted: str) -> str:

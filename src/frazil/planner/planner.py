@@ -51,7 +51,7 @@ class Planner:
     def plan(self, tree: syntax.Query, targets: Sequence[Field] = ()) -> Planned:
         """With `targets`, the query's columns are converted for those of a table, in order."""
         query, pins = self._bind(tree, targets)
-        comparisons = Comparisons(self.evaluate, self.resolver.environment.timezone)
+        comparisons = Comparisons(self.evaluate, {self.resolver.environment.timezone, *pins.timezones})
         predicates = (predicate_for(use, comparisons) if self.pruning else OPAQUE for use in pins.uses)
         reports = list(map(self.scans.plan, pins.uses, predicates))
         plan = self._filled(

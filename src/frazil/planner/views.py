@@ -25,6 +25,7 @@ def expand_view(context: Context, name: str, key: str | None, view: ViewRecord, 
         raise Error(State.STATEMENT_TOO_COMPLEX, f"views are nested more than {MAX_VIEW_DEPTH} deep")
     environment = context.resolver.environment
     environment = msgspec.structs.replace(environment, timezone=view.timezone or environment.timezone)
+    context.pins.timezones.add(environment.timezone)
     inner = replace(
         context,
         resolver=resolver_for(view.dialect, environment),
