@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -114,6 +115,8 @@ def _plain(value: object, type_: types.DataType) -> object:
             return [_plain(item, type_.elementType) for item in value]
         case types.MapType():
             return {key: _plain(item, type_.valueType) for key, item in value.items()}
+        case types.DecimalType():  # a tiny one arrives with another scale
+            return Decimal(f"{value:.{type_.scale}f}")
         case types.TimestampType():
             return value.replace(tzinfo=UTC)
         case types.VariantType():

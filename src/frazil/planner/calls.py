@@ -37,7 +37,7 @@ def bind_as_array(clause: Clause, node: syntax.Call, extra: Sequence[Expr] = ())
     """A set comes back as an array, and with True."""
     resolver, roles = clause.resolver, clause.resolver.roles(node.name)
     if node.name == "struct":
-        fields = enumerate(clause.expanded(node.arguments), 1)
+        fields = enumerate(clause.expanded([syntax.Star(node.position)] if node.star else node.arguments), 1)
         return struct_value([(name or f"col{n}", resolver.cast(v, resolved(v.type))) for n, (v, name) in fields]), False
     arguments = [_lambda(clause, a) if isinstance(a, syntax.Lambda) else clause.bind(a) for a in node.arguments]
     values = [argument for argument in arguments if isinstance(argument, Expr)]

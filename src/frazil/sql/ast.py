@@ -80,6 +80,8 @@ class Insert:
     table: QualifiedName
     columns: Sequence[Name]
     query: Query
+    by_name: bool = False
+    partition: Sequence[tuple[Name, syntax.Expression]] = ()  # values for every row
 
 
 @dataclass(frozen=True)

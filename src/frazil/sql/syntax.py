@@ -1,9 +1,10 @@
 """A query as it was written. A position counts characters from 1."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from frazil.sql.names import Name, QualifiedName
 from frazil.sql.types import Type
@@ -284,3 +285,12 @@ class Query(Node, frozen=True):
 
 def select_all(source: Source) -> Query:
     return Query(source.position, Select(source.position, [Item(Star(source.position))], [source]))
+
+
+def rewritten(node: Any, change: Callable[[Struct], Expression | None]) -> Any:
+    """An expression or a list of them, with each part that `change` gives a value for replaced. Subqueries stay."""
+    if isinstance(node, Sequence) and not isinstance(node, str | bytes):
+        return [rewritten(part, change) for part in node]
+    if not isinstance(node, Expression | Item):
+        return node
+    return change(node) or replace(node, **{f: rewritten(getattr(node, f), change) for f in node.__struct_fields__})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from frazil.catalog.catalog import Relation
 from frazil.catalog.records import TableRecord
@@ -9,12 +10,12 @@ from frazil.errors import Error, State, unsupported
 from frazil.formats.iceberg.append import write_manifest
 from frazil.formats.iceberg.metadata import Metadata, load_metadata
 from frazil.formats.iceberg.writer import TableWriter
-from frazil.sql import ast
+from frazil.sql import ast, syntax
 from frazil.sql.names import Name
 from frazil.sql.types import Field, StructType
 from frazil.statements.context import Context
 from frazil.statements.outcome import Outcome
-from frazil.statements.query import Rows
+from frazil.statements.query import Rows, describe_query
 
 
 def insert(context: Context, statement: ast.Insert) -> Outcome:
@@ -27,10 +28,26 @@ def insert(context: Context, statement: ast.Insert) -> Outcome:
         hint = "Copy it with CREATE TABLE ... AS SELECT."
         raise unsupported(f'writing to the registered, read-only table "{relation.name}"', hint, position)
     metadata = load_metadata(context.lake.tables.storage, context.lake.tables.location_of(record))
+    if context.dialect == "spark":
+        statement = _with_every_column_named(context, statement, metadata.schema)
     targets = _targets(statement.columns, metadata.schema)
     return append_rows(
         context, "INSERT", relation, metadata, statement.query, targets, needs_all=bool(statement.columns)
     )
+
+
+def _with_every_column_named(context: Context, statement: ast.Insert, schema: StructType) -> ast.Insert:
+    query, columns, fixed = statement.query, statement.columns, [name for name, _ in statement.partition]
+    if statement.by_name:
+        columns = [Name(column.name, quoted=False) for column in describe_query(context, query)]
+    columns = columns or [Name(f.name) for f in schema.fields if not any(name.matches([f.name]) for name in fixed)]
+    if fixed:
+        at = query.tree.position
+        items = [syntax.Item(value) for value in (syntax.Star(at), *(value for _, value in statement.partition))]
+        query = replace(
+            query, tree=syntax.Query(at, syntax.Select(at, items, [syntax.Derived(at, None, query.tree, False)]))
+        )
+    return replace(statement, columns=[*columns, *fixed], query=query)
 
 
 def append_rows(

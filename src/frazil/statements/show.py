@@ -53,9 +53,11 @@ def show_setting(context: Context, statement: ast.ShowSetting) -> Outcome:
 
 
 def show_relation(context: Context, statement: ast.ShowRelation) -> Outcome:
+    if view := context.temporary_view(statement.name):
+        return _show_view(context, statement, view, context.state.temporary_views[view])
     relation = context.require(statement.name)
     if isinstance(relation.record, ViewRecord):
-        return _show_view(context, statement, relation, relation.record)
+        return _show_view(context, statement, relation.full_name, relation.record)
     outcome, tables = Outcome("SHOW"), context.lake.tables
     snapshot = tables.open(relation.key, relation.record, context.transaction, outcome.notices)
     location = tables.location_of(relation.record)
@@ -92,14 +94,14 @@ def _definition(field: Field) -> str:
     return f"{display_name(field.name)} {field.type}{' NOT NULL' if field.required else ''}{comment}"
 
 
-def _show_view(context: Context, statement: ast.ShowRelation, relation: Relation, view: ViewRecord) -> Outcome:
+def _show_view(context: Context, statement: ast.ShowRelation, name: str, view: ViewRecord) -> Outcome:
     if statement.what == "columns":
         columns = context.planner().shape(syntax.select_all(syntax.TableName(1, None, statement.name)))
         return Outcome("SHOW").with_rows(_COLUMN_FACTS, [(c.name, str(c.type), True, None) for c in columns])
     if statement.what == "properties":
-        raise Error(State.WRONG_OBJECT_TYPE, f'"{relation.name}" is a view, not a table')
+        raise Error(State.WRONG_OBJECT_TYPE, f'"{name}" is a view, not a table')
     if statement.what == "extended":
-        facts = {"name": relation.full_name, "format": "view", "query": view.sql}
+        facts = {"name": name, "format": "view", "query": view.sql}
         return Outcome("SHOW").with_rows(_texts("key", "value"), list(facts.items()))
-    definition = f"CREATE VIEW {relation.full_name} ({', '.join(map(display_name, view.columns))}) AS {view.sql}"
+    definition = f"CREATE VIEW {name} ({', '.join(map(display_name, view.columns))}) AS {view.sql}"
     return Outcome("SHOW").with_rows(_texts("definition"), [(definition,)])

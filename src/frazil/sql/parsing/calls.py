@@ -15,6 +15,7 @@ from frazil.sql.types import STRING
 
 _RESERVED_FUNCTIONS = ("CAST", "LEFT", "RIGHT", "LIKE", "ILIKE", "OVERLAPS")
 _TAKING_UNITS = ("TIMESTAMPADD", "DATEADD", "DATE_ADD", "TIMESTAMPDIFF", "DATEDIFF", "DATE_DIFF", "TIMEDIFF")
+_PARTITIONS, _ORDERS = ("PARTITION BY", "DISTRIBUTE BY", "CLUSTER BY"), ("ORDER BY", "SORT BY")
 _TRIMS = {"BOTH": "btrim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _BOUNDS = ("UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING")
 
@@ -101,10 +102,14 @@ def sort_key(reader: Reader, value: Expression) -> syntax.SortKey:
 def window(reader: Reader) -> syntax.Window:
     position = reader.position
     reader.expect("(")
-    has_base = sees_identifier(reader) and not reader.sees("PARTITION BY", "ORDER BY", "ROWS", "RANGE", "GROUPS")
+    has_base = sees_identifier(reader) and not reader.sees(*_PARTITIONS, *_ORDERS, "ROWS", "RANGE", "GROUPS")
     base = reader.name() if has_base else None
-    partition = reader.separated(lambda: operators.expression(reader)) if reader.accept("PARTITION BY") else ()
-    order = sort_keys(reader) if reader.accept("ORDER BY") else ()
+    partition = (
+        reader.separated(lambda: operators.expression(reader))
+        if reader.accept(*_PARTITIONS[: 1 + 2 * reader.is_spark])
+        else ()
+    )
+    order = sort_keys(reader) if reader.accept(*_ORDERS[: 1 + reader.is_spark]) else ()
     frame = _frame(reader, unit) if (unit := reader.accept("ROWS", "RANGE", "GROUPS")) else None
     reader.expect(")")
     return syntax.Window(position, base, partition, order, frame)

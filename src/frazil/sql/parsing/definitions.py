@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql import ast
-from frazil.sql.names import Name
+from frazil.sql.names import Name, dotted
 from frazil.sql.parsing import queries
 from frazil.sql.parsing.reader import Reader
 from frazil.sql.parsing.type_syntax import type_name
@@ -71,14 +71,14 @@ def _create_table(reader: Reader, name: tuple[Name, ...], if_not_exists: bool) -
             if (provider := reader.keyword()).text != "iceberg":
                 raise unsupported(f"creating a {provider.text} table", "Leave out USING.", provider.position)
         elif clause == "PARTITIONED BY":
-            partitioning += reader.bracketed(lambda: _partition_term(reader))
+            partitioning += reader.bracketed(lambda: _partition_term(reader, columns))
         elif clause == "TBLPROPERTIES":
             properties.update(reader.bracketed(lambda: _property(reader)))
         elif clause == "LOCATION":
             location = reader.string()
         else:
             properties["comment"] = reader.string()
-    query = parse_query(reader) if reader.accept("AS") else None
+    query = parse_query(reader) if reader.accept("AS") or (reader.is_spark and reader.sees("SELECT", "WITH")) else None
     if not columns and not query:
         raise reader.error("Expected a list of columns, or AS and a query.")
     if columns and query:
@@ -106,7 +106,10 @@ def _refuse_constraint(reader: Reader) -> None:
         raise unsupported(f"{constraint} in a table definition", position=position)
 
 
-def _partition_term(reader: Reader) -> ast.PartitionTerm:
+def _partition_term(reader: Reader, columns: list[ast.ColumnDefinition]) -> ast.PartitionTerm:
+    if reader.is_spark and reader.peek().word not in ("(", ",", ")", "."):
+        columns.append(_column(reader))  # as in Hive, it is defined here
+        return ast.PartitionTerm(columns[-1].name)
     if reader.peek().word != "(":
         return ast.PartitionTerm(reader.name())
     first, _ = reader.keyword(), reader.take()
@@ -128,7 +131,10 @@ def _partition_term(reader: Reader) -> ast.PartitionTerm:
 
 
 def _property(reader: Reader) -> tuple[str, str]:
-    key = reader.take().text if reader.sees_string() else reader.string()
+    if reader.is_spark and reader.sees_name():
+        key = dotted(reader.qualified_name())
+    else:
+        key = reader.take().text if reader.sees_string() else reader.string()
     reader.accept("=")
     if reader.sees_string():
         return key, reader.string()

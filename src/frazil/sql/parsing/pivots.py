@@ -1,8 +1,5 @@
 """Spark's PIVOT and UNPIVOT, which become subqueries."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -44,7 +41,7 @@ def _pivot(reader: Reader, source: Source) -> syntax.Select:
         if isinstance(node, syntax.ColumnName):
             mentioned[node.path[-1].text.lower()] = node.path[-1]
 
-    _rewritten([key, *(aggregate for aggregate, _ in aggregates)], note)
+    syntax.rewritten([key, *(aggregate for aggregate, _ in aggregates)], note)
     for value, label in reader.bracketed(lambda: _named(reader)):
         chosen = syntax.Logical(position, "NOT", [syntax.Distinct(position, key, value)])
         for aggregate, name in aggregates:
@@ -62,15 +59,7 @@ def _only_of(aggregate: Expression, chosen: Expression) -> Expression:
         return replace(node, filter=syntax.Logical(at, "AND", [node.filter, chosen]) if node.filter else chosen)
 
     at = aggregate.position
-    return syntax.Case(at, None, [(syntax.Call(at, "bool_or", [chosen]), _rewritten(aggregate, filtered))], None)
-
-
-def _rewritten(node: Any, change: Callable[[Struct], Expression | None]) -> Any:
-    if isinstance(node, Sequence) and not isinstance(node, str | bytes):
-        return [_rewritten(part, change) for part in node]
-    if not isinstance(node, syntax.Expression):
-        return node
-    return change(node) or replace(node, **{f: _rewritten(getattr(node, f), change) for f in node.__struct_fields__})
+    return syntax.Case(at, None, [(syntax.Call(at, "bool_or", [chosen]), syntax.rewritten(aggregate, filtered))], None)
 
 
 def _unpivot(reader: Reader, source: Source) -> syntax.Select:

@@ -24,6 +24,8 @@ _UNITS = [
     for unit in ("YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND")
     for plural in ("", "S")
 ]
+# Where an operand starts, these can be nothing but names.
+_SPARK_COLUMNS = ("END", "FULL", "GROUP", "LEFT", "LIMIT", "OFFSET", "ORDER", "RIGHT", "WINDOW")
 _OMITTED_BOUND = 2**31 - 1
 
 
@@ -69,7 +71,7 @@ def _atom(reader: Reader) -> Expression:
         reader.accept("PG_CATALOG .")
     if reader.peek().word == "(":
         return calls.call(reader)
-    path = [identifier(reader)]
+    path = [reader.name() if reader.is_spark and token.word in _SPARK_COLUMNS else identifier(reader)]
     while reader.current.word == "." and reader.peek().word != "*":
         reader.take()
         path.append(reader.name())

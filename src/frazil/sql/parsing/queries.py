@@ -1,6 +1,7 @@
 """SELECT, VALUES and set operations, with the clauses around them."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -37,7 +38,7 @@ def query(reader: Reader) -> Query:
     position, ctes, recursive = reader.position, [], False
     if reader.accept("WITH"):
         recursive = bool(reader.accept("RECURSIVE"))
-        ctes = reader.separated(lambda: _with_query(reader))
+        ctes = reader.separated(lambda: with_query(reader))
     found = _chain(reader, ("UNION", "EXCEPT", *["MINUS"] * reader.is_spark), _intersections)
     whole = _limited(reader, _ordered(reader, Query(position, found, ctes, recursive)))
     if reader.sees("FOR"):
@@ -45,9 +46,12 @@ def query(reader: Reader) -> Query:
     return found if whole.is_bare else replace(whole, body=found.body) if found.is_bare else whole
 
 
-def _with_query(reader: Reader) -> syntax.WithQuery:
-    alias = syntax.Alias(identifier(reader), reader.bracketed(reader.name) if reader.sees("(") else ())
-    reader.expect("AS")
+def with_query(reader: Reader) -> syntax.WithQuery:
+    name = identifier(reader)
+    has_columns = reader.sees("(") and not (reader.is_spark and sees_bracketed_query(reader))
+    alias = syntax.Alias(name, reader.bracketed(reader.name) if has_columns else ())
+    if not (reader.is_spark and reader.sees("(")):
+        reader.expect("AS")
     materialized = reader.accept("MATERIALIZED", "NOT MATERIALIZED")
     found = syntax.WithQuery(alias, materialized, bracketed_query(reader))
     if clause := reader.sees("SEARCH", "CYCLE"):
@@ -175,6 +179,8 @@ def _grouped(reader: Reader, select: syntax.Select) -> syntax.Select:
             return syntax.Grouping(position, reader.expect("ROLLUP", "CUBE", "GROUPING SETS"), reader.bracketed(key))
         is_list = reader.sees("(")
         found = operators.expression(reader)
+        if reader.is_spark and isinstance(found, syntax.Value) and type(found.value) is not int:
+            return syntax.Call(position, "coalesce", [found])  # a constant, where PostgreSQL wants a position
         return syntax.Grouping(position, "", found.fields) if is_list and isinstance(found, syntax.Row) else found
 
     quantifier = reader.accept("ALL", "DISTINCT")
@@ -185,4 +191,13 @@ def _grouped(reader: Reader, select: syntax.Select) -> syntax.Select:
         keys = [syntax.Grouping(select.position, kind.removeprefix("WITH "), keys)]
     elif reader.is_spark and reader.sees("GROUPING SETS"):
         keys = [key()]
+    if reader.is_spark and isinstance(keys[0], syntax.Grouping):
+        select = replace(select, items=syntax.rewritten(select.items, partial(_with_all_keys, keys[0])))
     return replace(select, group=keys, group_distinct=quantifier == "DISTINCT")
+
+
+def _with_all_keys(grouping: syntax.Grouping, node: object) -> Expression | None:
+    is_bare = isinstance(node, syntax.Call) and node.name == "grouping_id" and not node.arguments
+    if is_bare and grouping.kind in ("ROLLUP", "CUBE"):
+        return syntax.Call(grouping.position, "grouping_id", grouping.parts)
+    return None

@@ -1,13 +1,15 @@
 """Recognizes each statement by its first words."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql import ast, syntax
 from frazil.sql.names import Name, QualifiedName, display_name
 from frazil.sql.parsing.definitions import NAMESPACE_WORDS, parse_create, parse_drop, parse_query
 from frazil.sql.parsing.operators import expression
-from frazil.sql.parsing.queries import QUERY_STARTS, sees_bracketed_query
+from frazil.sql.parsing.queries import QUERY_STARTS, sees_bracketed_query, with_query
 from frazil.sql.parsing.reader import Reader
 from frazil.sql.script import Statement, split
 from frazil.sql.spark_settings import own_setting
@@ -28,8 +30,7 @@ _LISTINGS = {
 
 def parse(statement: Statement) -> ast.Parsed:
     reader = Reader(statement)
-    if reader.is_spark and (word := reader.accept(*_ADVICE)):
-        parsed: ast.Parsed = _advice(reader, word)
+    if reader.is_spark and (parsed := _only_in_spark(reader)):
         reader.finish()
         return parsed
     if (word := reader.accept(*_PARSERS)) or reader.sees(*QUERY_STARTS):
@@ -54,6 +55,13 @@ def parse_name(text: str, dialect: str = "postgres") -> QualifiedName:
     return tuple(Name(part.text, part.quoted) for part in name)
 
 
+def _only_in_spark(reader: Reader) -> ast.Parsed | None:
+    if command := reader.accept(*_ADVICE):
+        return _advice(reader, command)
+    words = [token.word for token in reader.statement.tokens] if reader.sees("WITH") else []
+    return _with_then_insert(reader) if (")", "INSERT") in pairwise(words) else None
+
+
 def _advice(reader: Reader, command: str) -> ast.Advice | ast.CreateView:
     is_optional = command == "UNCACHE TABLE" and reader.accept("IF EXISTS")
     name = () if command == "CLEAR CACHE" else reader.qualified_name()
@@ -70,16 +78,28 @@ def _explain(reader: Reader) -> ast.Explain:
 
 
 def _insert(reader: Reader) -> ast.Insert:
+    def partition_column() -> tuple[Name, syntax.Expression | None]:
+        return reader.name(), expression(reader) if reader.accept("=") else None
+
     if reader.sees("OVERWRITE"):
         raise unsupported("INSERT OVERWRITE", position=reader.position)
     reader.expect("INTO")
     reader.accept("TABLE")
     table = reader.qualified_name()
+    partition = reader.bracketed(partition_column) if reader.is_spark and reader.accept("PARTITION") else []
+    by_name = reader.is_spark and bool(reader.accept("BY NAME"))
     columns = reader.bracketed(reader.name) if reader.sees("(") and not sees_bracketed_query(reader) else []
     query = parse_query(reader)
     if clause := reader.sees("ON CONFLICT", "RETURNING"):
         raise unsupported(clause, position=reader.position)
-    return ast.Insert(table, columns, query)
+    return ast.Insert(table, columns, query, by_name, [(name, value) for name, value in partition if value])
+
+
+def _with_then_insert(reader: Reader) -> ast.Insert:
+    position, _ = reader.position, reader.expect("WITH")
+    ctes, _ = reader.separated(lambda: with_query(reader)), reader.expect("INSERT")
+    insert = _insert(reader)
+    return replace(insert, query=replace(insert.query, tree=syntax.Query(position, insert.query.tree, ctes)))
 
 
 def _call(reader: Reader) -> ast.Call:

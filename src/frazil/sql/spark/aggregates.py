@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from frazil.errors import Error, State, unsupported
-from frazil.sql.bound import Expr, constant, sql
+from frazil.sql.bound import Expr, Trait, constant, sql
 from frazil.sql.library.definitions import Call, Role
 from frazil.sql.library.resolver import struct_value
 from frazil.sql.spark import aggregate, builds
 from frazil.sql.spark.arithmetic import as_number, quotient
-from frazil.sql.spark.building import literal, named
+from frazil.sql.spark.building import literal, named, untyped
 from frazil.sql.spark.coercion import decimal_type
 from frazil.sql.types import (
     BOOLEAN,
@@ -52,8 +52,11 @@ for _name in ("percent_rank", "cume_dist"):
     aggregate(f"{_name}() -> float8", _name, Role.WINDOW)
 aggregate("ntile(int4) -> int4", "ntile", Role.WINDOW)
 aggregate("nth_value(any, int4) -> same", "nth_value", Role.WINDOW)
-for _name in ("lag", "lead"):
-    aggregate(f"{_name}(anyelement, int4 = 1, anyelement = NULL) -> anyelement", _name, Role.WINDOW)
+
+
+@builds(named("lag lead", "(any, int4 = 1, any = NULL) -> same"), Role.WINDOW)
+def neighbour(call: Call, value: Expr, distance: Expr, default: Expr) -> Expr:
+    return call.aggregate(call.name, value.type, value, distance, call.cast(untyped(default), value.type))
 
 
 def _with(call: Call, **modifiers: object) -> Call:
@@ -174,3 +177,8 @@ def ordered_percentile(call: Call, fraction: Expr, value: Expr) -> Expr:
 def listagg(call: Call, *arguments: Expr) -> Expr:
     text, separator, *_ = (*arguments[: -len(call.modifiers.order)], constant(""))
     return call.aggregate("string_agg", STRING, text, separator)
+
+
+@builds("monotonically_increasing_id() -> int8")
+def row_id(call: Call) -> Expr:
+    return Expr("(row_number() OVER () - 1)", LONG, Trait.WINDOW | Trait.VOLATILE)

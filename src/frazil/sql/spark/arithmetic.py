@@ -70,6 +70,8 @@ def _of_decimals(symbol: str, left: Expr, right: Expr, lenient: bool) -> Expr:
     precision = a.precision + b.precision + 1 if symbol == "*" else max(wholes) + scale + 1
     wide = duckdb_type(Primitive(Kind.DECIMAL, min(precision, MAX_PRECISION), a.scale if symbol == "*" else scale))
     template = (_PMOD if symbol == "pmod" else f"$1 {symbol} $2").replace("$1", f"CAST($1 AS {wide})")
+    if symbol != "*":
+        template = template.replace("$2", f"CAST($2 AS {wide})")  # else DuckDB may take a remainder of floats
     result = decimal_type(min(wholes) + scale if symbol in ("%", "pmod") else precision, scale)
     if symbol == "pmod":
         result = decimal_type(wholes[1] + scale, scale) if wholes[1] > wholes[0] else result

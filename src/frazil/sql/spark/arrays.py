@@ -5,7 +5,7 @@ from frazil.sql.bound import Expr, constant, each, failure, field_of, once, sql
 from frazil.sql.library.definitions import Call
 from frazil.sql.library.resolver import array_of, struct_value
 from frazil.sql.spark import builds, define
-from frazil.sql.spark.building import MAX_LENGTH, define_once, literal, mismatch, named, postgres, untyped
+from frazil.sql.spark.building import bounded, define_once, literal, mismatch, named, postgres, untyped
 from frazil.sql.spark.coercion import MOMENTS
 from frazil.sql.types import (
     INTEGERS,
@@ -29,7 +29,6 @@ _OUT_OF_BOUNDS = failure(
 _ZERO = failure(State.INVALID_PARAMETER_VALUE, "an index can't be 0: the first element has index 1")
 _NEGATIVE = failure(State.INVALID_PARAMETER_VALUE, "the length of a slice can't be negative")
 _WRONG_STEP = failure(State.INVALID_PARAMETER_VALUE, "the step of a sequence must lead from its start to its end")
-_TOO_LONG = failure(State.PROGRAM_LIMIT_EXCEEDED, f"the array would have more than {MAX_LENGTH:,} elements")
 _FIRST_OF_EACH = "list_filter({0}, lambda item, place: list_position({0}, item) = place{1})"
 _BOTH = "CASE WHEN $2 IS NOT NULL THEN {} END"
 
@@ -51,6 +50,11 @@ define(
     WHEN len($1) * len($2) = list_count($1) * list_count($2) THEN false END""",
 )
 define("array_sort(anyarray) -> anyarray", "list_sort($1, 'ASC', 'NULLS LAST')")
+define(
+    "shuffle(anyarray) -> anyarray",
+    "list_select($1, list_grade_up(list_transform($1, lambda item: random())))",
+    volatile=True,
+)
 define("reverse(anyarray) -> anyarray", "list_reverse($1)")
 define("array_append(anyarray, anyelement) -> anyarray", "$1 || [$2]")
 define("array_prepend(anyarray, anyelement) -> anyarray", "[$2] || $1")
@@ -62,9 +66,8 @@ define(
 define(
     "array_insert(anyarray, int4, anyelement) -> anyarray",
     f"""CASE WHEN $1 IS NULL OR $2 IS NULL THEN NULL WHEN $2 = 0 THEN {_ZERO}
-    WHEN abs($2) > {MAX_LENGTH} THEN {_TOO_LONG}
-    WHEN $2 > 0 THEN list_resize($1, $2 - 1) || [$3] || $1[$2:]
-    ELSE list_reverse(list_resize(list_reverse($1), -$2 - 1) || [$3] || list_reverse($1)[-$2:]) END""",
+    WHEN $2 > 0 THEN list_resize($1, {bounded("$2 - 1", "$2")}) || [$3] || $1[$2:]
+    ELSE list_reverse(list_resize(list_reverse($1), {bounded("-$2 - 1", "-$2")}) || [$3] || list_reverse($1)[-$2:]) END""",
 )
 define("array_compact(anyarray) -> anyarray", "list_filter($1, lambda item: item IS NOT NULL)")
 define_once(
@@ -82,7 +85,7 @@ for _name, _test in (("array_intersect", "IS NOT NULL"), ("array_except", "IS NU
     )
 define_once(
     "array_repeat(anyelement, int4) -> anyarray",
-    f"CASE WHEN $2 > {MAX_LENGTH} THEN {_TOO_LONG} ELSE list_transform(range($2), lambda place: $1) END",
+    f"list_transform(range({bounded('$2', '$2')}), lambda place: $1)",
 )
 define_once(
     "array_join(text[], text) -> text",
@@ -184,9 +187,8 @@ def sequence(call: Call, start: Expr, end: Expr, step: Expr | None = None) -> Ex
     step = step or sql("CASE WHEN $1 <= $2 THEN $3 ELSE - $3 END", one.type, start, end, one)
     span, size = ("(CAST($2 AS HUGEINT) - $1)", "$3") if is_whole else ("(epoch($2) - epoch($1))", "epoch($3)")
     # Each is the start plus a multiple of the step, so the 31st of a month is not lost after a shorter month.
-    count = f"CAST(trunc({span} / {size} * {1 if is_whole else 1.1}) AS BIGINT)"
+    count = bounded(f"CAST(trunc({span} / {size} * {1 if is_whole else 1.1}) AS BIGINT)", f"{span} / {size}")
     items = f"list_transform(generate_series(0, {count} + {int(not is_whole)}), lambda place: $1 + $3 * place)"
     template = f"""CASE WHEN $1 = $2 AND $3 IS NOT NULL THEN [$1] WHEN sign({span}) <> sign({size}) THEN {_WRONG_STEP}
-        WHEN {span} / {size} > {MAX_LENGTH} THEN {_TOO_LONG}
         ELSE list_filter({items}, lambda item: item BETWEEN least($1, $2) AND greatest($1, $2)) END"""
     return once([start, end, call.cast(step, one.type)], lambda *values: call.sql(template, *values))

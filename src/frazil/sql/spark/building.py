@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from frazil.errors import Error, State, unsupported
-from frazil.sql.bound import NULL, Constant, Expr, once, sql
+from frazil.sql.bound import NULL, Constant, Expr, failure, once, sql
 from frazil.sql.coercion import Coercions
 from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import POSTGRES, Call
@@ -45,6 +45,12 @@ def literal(call: Call, value: Expr) -> Any:
 
 def mismatch(call: Call, *arguments: Expr) -> Error:
     return unresolved(call.name, [argument.type for argument in arguments])
+
+
+def bounded(count: str, length: str) -> str:
+    """For a template. The test is inside the argument, since DuckDB computes constants even in a branch not taken."""
+    too_long = failure(State.PROGRAM_LIMIT_EXCEEDED, f"the result would be longer than {MAX_LENGTH:,}")
+    return f"CASE WHEN {length} > {MAX_LENGTH} THEN {too_long} ELSE {count} END"
 
 
 def limited(length: int) -> int:

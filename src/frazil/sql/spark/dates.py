@@ -1,7 +1,7 @@
 """Fields of dates and timestamps, and counting in the calendar."""
 
 from frazil.errors import Error, State
-from frazil.sql.bound import Expr, constant, failure, sql
+from frazil.sql.bound import Expr, constant, failure, once, sql
 from frazil.sql.library.definitions import Call
 from frazil.sql.spark import builds, define
 from frazil.sql.spark.building import literal, mismatch, named
@@ -165,6 +165,13 @@ def timestampdiff(call: Call, unit: Expr, start: Expr, end: Expr) -> Expr:
 )
 def make_timestamp(call: Call, *parts: Expr) -> Expr:
     return instant_in(call.function("make_timestamp_ntz", *parts[:6]), (*parts, call.zone)[6])
+
+
+@builds(f"try_make_timestamp({'int4, ' * 5}float8) -> timestamptz")
+def try_make_timestamp(call: Call, *parts: Expr) -> Expr:
+    return instant_in(
+        once(parts, lambda *own: sql(f"TRY({_CLOCK.replace(_NO_SUCH_TIME, 'NULL')})", TIMESTAMP, *own)), call.zone
+    )
 
 
 @builds("from_utc_timestamp(timestamptz, text) -> timestamptz")

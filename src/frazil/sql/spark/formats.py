@@ -20,7 +20,7 @@ _SPECIFIER = re.compile(r"%(?:(\d{1,4})\$)?([-+0, ]*)(\d{0,9})(?:\.(\d{1,3}))?(.
 @builds("format_number(any, any) -> text")
 def format_number(call: Call, value: Expr, places: Expr) -> Expr:
     if places.type == STRING:
-        raise unsupported("format_number with a pattern", "Give the number of decimal places.")
+        return call.python(by_pattern, as_number(call, value), places)
     if places.type != INT:
         raise mismatch(call, value, places)
     return call.python(grouped, as_number(call, value), places)
@@ -31,6 +31,16 @@ def grouped(value: float | Decimal, places: int) -> str | None:
         return "NaN" if math.isnan(value) else "-∞" if value < 0 else "∞"
     with localcontext(rounding=ROUND_HALF_EVEN):
         return None if places < 0 else f"{Decimal(value):,.{limited(places)}f}"
+
+
+def by_pattern(value: float | Decimal, pattern: str) -> str | None:
+    if not (found := re.fullmatch(r"(#+,(?=[#0]{3}(?![#0])))?#*(0*)(?:\.(0*)(#*))?", pattern)) or not pattern:
+        raise unsupported(f'the number pattern "{pattern[:100]}"')
+    grouping, least_whole, least, optional = found.groups("")
+    whole, _, places = (grouped(value, len(least + optional)) or "").partition(".")
+    places = places.rstrip("0").ljust(len(least), "0")
+    sign, digits = "-" * whole.startswith("-"), whole.lstrip("-0").zfill(len(least_whole) or int(not least))
+    return sign + (digits if grouping else digits.replace(",", "")) + f".{places}" * bool(places)
 
 
 @builds(named("format_string printf", "(text) -> text", "(text, any...) -> text"))

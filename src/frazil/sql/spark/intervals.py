@@ -111,6 +111,13 @@ def to_integer(call: Call, interval: Expr) -> Expr:
     return call.sql("day($1)" if _is_of_dates(interval) else f"{_MICROS} // 1000000", interval)
 
 
+@builds("cast(interval) -> text")
+def to_text(call: Call, interval: Expr) -> Expr:
+    if not _is_of_dates(interval):
+        raise unsupported("a cast to string of an interval that is not the difference of two dates")
+    return call.sql("'INTERVAL ''' || day($1) || ''' DAY'", interval)
+
+
 def interval_field(call: Call, field: str, interval: Expr) -> Expr:
     templates = {"year": "year($1)", "month": "month($1)", "day": f"{_MICROS} // {MICROS_PER_DAY}"}
     templates |= {"hour": f"{_MICROS} // 3600000000 % 24", "minute": f"{_MICROS} // 60000000 % 60"}

@@ -101,6 +101,19 @@ def of_entries(call: Call, value: Expr, function: Lambda) -> Expr:
     return call.sql("map_from_entries(list_where($1, $2))", entries, keeps)
 
 
+@builds("map_zip_with(map, map, lambda) -> map")
+def map_zip_with(call: Call, left: Expr, right: Expr, function: Lambda) -> Expr:
+    def zipped(*maps: Expr) -> Expr:
+        def entry(key: Expr) -> Expr:
+            values = (call.function("element_at", own, key) for own in maps)
+            return struct_value([("key", key), ("value", _applied(function, key, *values))])
+
+        keys = call.function("array_union", *(call.function("map_keys", own) for own in maps))
+        return call.function("map_from_entries", each(keys, entry))
+
+    return once([left, right], zipped)
+
+
 @builds("array_sort(array, lambda) -> same")
 def sorted_by(call: Call, array: Expr, function: Lambda) -> Expr:
     """An element's rank is the number of those that come before it."""

@@ -37,10 +37,11 @@ define("e() -> float8", "exp(1)")
 define("factorial(int4) -> int8", "CASE WHEN $1 BETWEEN 0 AND 20 THEN factorial($1) END")
 define("isnan(float8) -> bool", "coalesce(isnan($1), false)")
 define("nanvl(float8, float8) -> float8", "CASE WHEN isnan($1) THEN $2 ELSE $1 END")
-define(named("rand random", "() -> float8"), "random()", volatile=True)
-define("randn() -> float8", "sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random())", volatile=True)
+define(named("rand random", "(int8 = 0) -> float8"), "random()", volatile=True)
+define("randn(int8 = 0) -> float8", "sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random())", volatile=True)
 define("uuid() -> text", "uuidv4()", volatile=True)
 define("bin(int8) -> text", "bin($1)")
+define(named("getbit bit_get", "(int8, int4) -> int2"), "($1 >> $2) & 1")
 define("bit_count(int8) -> int4", "bit_count($1)")
 define(
     "width_bucket(float8, float8, float8, int8) -> int8",

@@ -1,32 +1,18 @@
 """Functions of text."""
 
-import base64
 import re
-from urllib.parse import quote_plus, unquote_plus
 
-from frazil.errors import Error, State, unsupported
+from frazil.errors import Error, State
 from frazil.sql.bound import Constant, Expr, apply, constant, failure, sql
 from frazil.sql.library.definitions import Call
 from frazil.sql.spark import builds, define, kernel
-from frazil.sql.spark.building import MAX_LENGTH, mismatch, named, untyped
-from frazil.sql.types import BINARY, INTEGERS, LONG, STRING, Kind, ListType, Primitive, kind_of, list_of
+from frazil.sql.spark.building import MAX_LENGTH, bounded, mismatch, named, untyped
+from frazil.sql.types import BINARY, STRING, ListType, Primitive, list_of
 
-_TOO_LONG = failure(State.PROGRAM_LIMIT_EXCEEDED, f"the result would be longer than {MAX_LENGTH:,}")
 _NO_PART = failure(State.INVALID_PARAMETER_VALUE, "the index of a part can't be 0")
 _NO_ELEMENT = failure(State.ARRAY_SUBSCRIPT_ERROR, "the index is out of bounds")
 _IS_ASCII = "strlen($1) = length($1)"
-_CHARSETS = {
-    "utf-8": "utf-8",
-    "us-ascii": "ascii",
-    "iso-8859-1": "latin-1",
-    "utf-16be": "utf-16-be",
-    "utf-16le": "utf-16-le",
-}
 _SOUNDS = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "01230127022455012623017202", strict=True))
-_URL = re.compile(
-    r"(?:(?P<PROTOCOL>[a-zA-Z][\w+.-]*):)?(?://(?P<AUTHORITY>(?:(?P<USERINFO>[^@/?#]*)@)?(?P<HOST>\[[^\]]*\]|[^:/?#]*)[^/?#]*))?"
-    r"(?P<FILE>(?P<PATH>[^?#]*)(?:\?(?P<QUERY>[^#]*))?)(?:#(?P<REF>.*))?"
-)
 
 _LENGTHS = "length len char_length character_length"
 define(named(_LENGTHS, "(text) -> int4"), "length($1)")
@@ -45,13 +31,11 @@ define("btrim(text, text = ' ') -> text", "trim($1, $2)")
 for _name in ("lpad", "rpad"):
     define(
         f"{_name}(text, int4, text = ' ') -> text",
-        f"""CASE WHEN $2 > {MAX_LENGTH} THEN {_TOO_LONG} WHEN $3 <> '' THEN {_name}($1, $2, $3)
+        f"""CASE WHEN $3 <> '' THEN {_name}($1, {bounded("$2", "$2")}, $3)
         WHEN $3 = '' AND $2 IS NOT NULL THEN left($1, greatest($2, 0)) END""",
     )
-define(
-    "repeat(text, int4) -> text", f"CASE WHEN length($1) * $2 > {MAX_LENGTH} THEN {_TOO_LONG} ELSE repeat($1, $2) END"
-)
-define("space(int4) -> text", f"CASE WHEN $1 > {MAX_LENGTH} THEN {_TOO_LONG} ELSE repeat(' ', $1) END")
+define("repeat(text, int4) -> text", f"repeat($1, {bounded('$2', 'length($1) * $2')})")
+define("space(int4) -> text", f"repeat(' ', {bounded('$1', '$1')})")
 define("instr(text, text) -> int4", "instr($1, $2)")
 define(named("locate position", "(text, text) -> int4"), "instr($2, $1)")
 define("contains(text, text) -> bool", "contains($1, $2)")
@@ -63,12 +47,6 @@ define(
     "split_part(text, text, int4) -> text",
     f"""CASE WHEN $3 = 0 THEN {_NO_PART} WHEN $1 IS NULL OR $2 IS NULL OR $3 IS NULL THEN NULL
     WHEN $2 <> '' THEN coalesce(string_split($1, $2)[$3], '') WHEN abs($3) = 1 THEN $1 ELSE '' END""",
-)
-define(
-    "substring_index(text, text, int4) -> text",
-    """CASE WHEN $1 IS NULL OR $2 IS NULL THEN NULL WHEN $2 = '' OR $3 = 0 THEN ''
-    WHEN $3 > 0 THEN array_to_string(string_split($1, $2)[:$3], $2)
-    ELSE array_to_string(string_split($1, $2)[$3:], $2) END""",
 )
 define(
     "find_in_set(text, text) -> int4",
@@ -109,6 +87,27 @@ def substring(call: Call, text: Expr, start: Expr, length: Expr) -> Expr:
     first = "CASE WHEN $2 < 0 THEN length($1) + $2 + 1 WHEN $2 = 0 THEN 1 ELSE $2 END"
     template = f"substring($1, greatest({first}, 1), greatest(least({first}, 1) - 1 + $3, 0))"
     return call.sql(f"CASE WHEN $2 IS NOT NULL AND $3 IS NOT NULL THEN {template} END", text, start, length)
+
+
+@kernel(named("substring substr", "(bytea, int4, int4 = 2147483647) -> bytea"))
+def substring_of_bytes(data: bytes, start: int, length: int) -> bytes:
+    first = len(data) + start if start < 0 else max(start - 1, 0)
+    return data[max(first, 0) : max(first + length, 0)]
+
+
+@kernel(
+    "substring_index(text, text, int4) -> text",
+    fast="""CASE WHEN length($2) <> 1 THEN NULL WHEN $3 > 0 THEN array_to_string(string_split($1, $2)[:$3], $2)
+    WHEN $3 < 0 THEN array_to_string(string_split($1, $2)[$3:], $2) END""",
+)
+def substring_index(text: str, delimiter: str, count: int) -> str:
+    """Delimiters may overlap."""
+    if not (delimiter and count):
+        return ""
+    starts = [found.start() for found in re.finditer(f"(?={re.escape(delimiter)})", text)]
+    if abs(count) > len(starts):
+        return text
+    return text[: starts[count - 1]] if count > 0 else text[starts[count] + len(delimiter) :]
 
 
 @kernel("overlay(text, text, int4, int4 = -1) -> text")
@@ -177,71 +176,3 @@ def mask(text: str | None, capital: str | None, small: str | None, digit: str | 
     return text and "".join(
         (capital if c.isupper() else small if c.islower() else digit if c.isdecimal() else other) or c for c in text
     )
-
-
-@builds("hex(any) -> text")
-def to_hex(call: Call, value: Expr) -> Expr:
-    is_text = kind_of(value.type) not in (*INTEGERS, Kind.DECIMAL, Kind.FLOAT, Kind.DOUBLE)
-    return call.sql("hex($1)", call.cast(value, BINARY if is_text else LONG))
-
-
-@kernel("unhex(text) -> bytea")
-def unhex(text: str) -> bytes | None:
-    return bytes.fromhex("0" * (len(text) % 2) + text) if re.fullmatch("[0-9a-fA-F]*", text) else None
-
-
-@kernel("base64(bytea) -> text", fast="CASE WHEN octet_length($1) <= 57 THEN base64($1) END")
-def to_base64(data: bytes) -> str:
-    return "\r\n".join(base64.encodebytes(data).decode().splitlines())
-
-
-@kernel("unbase64(text) -> bytea")
-def unbase64(text: str) -> bytes:
-    try:
-        return base64.b64decode(re.sub("[^A-Za-z0-9+/]", "", text) + "==")
-    except ValueError:
-        raise Error(State.INVALID_PARAMETER_VALUE, f'"{text[:100]}" is not base64') from None
-
-
-def _codec(charset: str) -> str:
-    if charset.lower() not in _CHARSETS:
-        raise unsupported(f'the character set "{charset}"')
-    return _CHARSETS[charset.lower()]
-
-
-@kernel("encode(text, text) -> bytea")
-def encode(text: str, charset: str) -> bytes:
-    try:
-        return text.encode(_codec(charset))
-    except UnicodeError:
-        raise Error(State.UNTRANSLATABLE_CHARACTER, f"the text has a character that {charset} lacks") from None
-
-
-@kernel("decode(bytea, text) -> text")
-def decode(data: bytes, charset: str) -> str:
-    try:
-        return data.decode(_codec(charset))
-    except UnicodeError:
-        raise Error(State.CHARACTER_NOT_IN_REPERTOIRE, f"the bytes are not valid {charset}") from None
-
-
-@kernel("url_encode(text) -> text")
-def url_encode(text: str) -> str:
-    return quote_plus(text, safe="*").replace("~", "%7E")
-
-
-@kernel("url_decode(text) -> text")
-def url_decode(text: str) -> str:
-    if re.search("%(?![0-9a-fA-F]{2})", text):
-        raise Error(State.INVALID_PARAMETER_VALUE, f'the URL "{text[:100]}" can\'t be decoded')
-    return unquote_plus(text)
-
-
-@kernel("parse_url(text, text) -> text\nparse_url(text, text, text) -> text")
-def parse_url(url: str, part: str, key: str | None = None) -> str | None:
-    if re.search(r'[\s"<>\\^`{|}]|%(?![0-9a-fA-F]{2})', url) or not (found := _URL.fullmatch(url)):
-        raise Error(State.INVALID_TEXT_REPRESENTATION, f'the URL "{url[:100]}" is invalid')
-    if key is None:
-        return found.groupdict().get(part)
-    value = re.search(f"(?:&|^){re.escape(key)}=([^&]*)", found["QUERY"] or "")
-    return value[1] if value and part == "QUERY" else None

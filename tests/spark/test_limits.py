@@ -1,0 +1,93 @@
+"""What the dialect refuses or does differently from Spark, and what it needs no Spark to check."""
+
+import pytest
+
+import frazil
+
+
+@pytest.fixture
+def spark(db):
+    db.sql("SET dialect = 'spark'")
+    return db
+
+
+@pytest.mark.parametrize(
+    ("sql", "state"),
+    [
+        ("SELECT to_jsonb(1)", "42883"),  # PostgreSQL's
+        ("SELECT 'a' ~ 'a'", "42883"),
+        ("SELECT lpad(X'AA', 3)", "42883"),
+        ("SELECT map('a', 1, 'a', 2)", "22000"),
+        ("SELECT sequence(1, 3, -1)", "22023"),
+        ("SELECT parse_json('{')", "22P02"),
+        ("SELECT date_format(DATE'2024-01-01', 'YYYY')", "0A000"),
+        ("SELECT CAST(INTERVAL 1 HOUR AS INT)", "0A000"),
+        ("SELECT explode(array(1)), explode(array(2))", "0A000"),
+        ("SELECT explode(map(1, 2)) AS only_one", "42601"),
+        ("SET spark.sql.ansi.enabled = false", "0A000"),
+        ("SET spark.sql.mapKeyDedupPolicy = LAST_WIN", "0A000"),
+        ("CACHE TABLE nowhere", "42P01"),
+        ("SELECT repeat('ab', 2000000000)", "54000"),
+        ("SELECT sequence(1, 2000000000)", "54000"),
+        ("SELECT lpad('a', 2000000000)", "54000"),
+        ("SELECT array_insert(array(1), 2000000000, 1)", "54000"),
+        ("SELECT array_repeat(1, 2000000000)", "54000"),
+        ("SELECT format_string('%999999999s', 'a')", "54000"),
+    ],
+)
+def test_refusals(spark, sql, state):
+    with pytest.raises(frazil.Error) as caught:
+        spark.sql(sql).fetchall()
+    assert caught.value.sqlstate == state
+
+
+def test_a_temporary_view_belongs_to_its_connection(spark, tmp_path):
+    spark.sql("CREATE TEMP VIEW v AS SELECT 7 / 2 AS half")
+    assert spark.sql("DESCRIBE v").fetchall()[0][:2] == ("half", "double precision")
+    with pytest.raises(frazil.Error, match='"v" does not exist'):
+        spark.sql("CREATE VIEW lasting AS SELECT * FROM v")
+    with frazil.connect(tmp_path / "lake") as other, pytest.raises(frazil.Error, match='"v" does not exist'):
+        other.sql("SELECT * FROM v")
+    spark.sql("SET dialect = 'postgres'")
+    assert spark.sql("SELECT half, 7 / 2 FROM v").fetchall() == [(3.5, 3)]
+
+
+def test_a_temporary_view_hides_a_table_from_inserts_and_drops(spark):
+    spark.sql("CREATE TABLE t AS SELECT 1 AS id")
+    spark.sql("CREATE TEMP VIEW t AS SELECT 2 AS id")
+    with pytest.raises(frazil.Error, match="temporary view"):
+        spark.sql("INSERT INTO t VALUES (3)")
+    spark.sql("DROP TABLE t")
+    assert spark.sql("SELECT id FROM t").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("query", ["SELECT id + 1 AS id FROM t", "SELECT * FROM v", "SELECT 1 div 0 AS id"])
+def test_a_replacement_that_fails_keeps_the_table(spark, query):
+    spark.sql("CREATE TABLE t AS SELECT 1 AS id")
+    spark.sql("CREATE TEMP VIEW v AS SELECT * FROM t")
+    with pytest.raises(frazil.Error, match=r"reads it|zero"):
+        spark.sql(f"CREATE OR REPLACE TABLE t AS {query}")
+    assert spark.sql("SELECT id FROM t").fetchall() == [(1,)]
+
+
+def test_an_insert_needs_every_column(spark):
+    spark.sql("CREATE TABLE t (a INT, b INT)")
+    with pytest.raises(frazil.Error, match="more target columns"):
+        spark.sql("INSERT INTO t VALUES (1)")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "day = '2024-01-02'",
+        "at >= '2024-01-02'",
+        "day > date_add('2024-01-01', 0)",
+        "id = '2'",
+        "to_date(at) = '2024-01-02'",
+    ],
+)
+def test_filters_prune(spark, condition):
+    spark.sql("CREATE TABLE t (id INT, day DATE, at TIMESTAMP) PARTITIONED BY (day)")
+    spark.sql("INSERT INTO t VALUES (1, DATE'2024-01-01', DATE'2024-01-01'), (2, DATE'2024-01-02', DATE'2024-01-02')")
+    result = spark.sql(f"SELECT id FROM t WHERE {condition}")
+    assert (result.fetchall(), result.profile["files_read"]) == ([(2,)], 1)
