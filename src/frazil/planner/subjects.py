@@ -61,7 +61,7 @@ def subject_of(use: TableUse, value: Expr, other: Type | None = None) -> Subject
     inner = value.operands[0] if is_widened else value
     if is_widened and (found := _plain(use, inner)):
         return replace(found, is_rounded=found.type.kind in NANOSECONDS and kind_of(value.type) not in NANOSECONDS)
-    if inner.name in ("cast", "date") and inner.type == DATE and (found := _plain(use, inner.operands[0])):
+    if inner.name in ("cast", "date", "to_date") and inner.type == DATE and (found := _plain(use, inner.operands[0])):
         rounded = replace(found, as_date=found.type != DATE, is_rounded=found.type.kind in NANOSECONDS)
         return rounded if found.type.kind in _MOMENTS else None
     return None

@@ -119,7 +119,7 @@ class Resolver:
             raise unresolved(symbol, types[:2])
         if kind_of(common) is Kind.FLOAT and not set(types) <= {common, UNKNOWN} and not (is_list and values[2:]):
             return [self.cast(value, DOUBLE) for value in values]
-        if kind_of(common) in INTEGERS and UNKNOWN not in types:
+        if all(kind_of(type_) in INTEGERS for type_ in types):
             return list(values)  # DuckDB widens them itself, and better
         if kind_of(common) in NANOSECONDS and not all(isinstance(value, Constant) for value in values):
             return [self._as_nanoseconds(value, common) for value in values]

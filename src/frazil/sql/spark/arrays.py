@@ -67,7 +67,8 @@ define(
     "array_insert(anyarray, int4, anyelement) -> anyarray",
     f"""CASE WHEN $1 IS NULL OR $2 IS NULL THEN NULL WHEN $2 = 0 THEN {_ZERO}
     WHEN $2 > 0 THEN list_resize($1, {bounded("$2 - 1", "$2")}) || [$3] || $1[$2:]
-    ELSE list_reverse(list_resize(list_reverse($1), {bounded("-$2 - 1", "-$2")}) || [$3] || list_reverse($1)[-$2:]) END""",
+    ELSE list_reverse(list_resize(list_reverse($1), {bounded("-$2 - 1", "-$2")})
+    || [$3] || list_reverse($1)[-$2:]) END""",
 )
 define("array_compact(anyarray) -> anyarray", "list_filter($1, lambda item: item IS NOT NULL)")
 define_once(
