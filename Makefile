@@ -7,8 +7,9 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
 
 PEER := .tools/peer/.installed
 SEAWEEDFS := .tools/seaweedfs/.installed
-SPARK := .tools/spark/.installed
-ICEBERG_RUNTIME := org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0
+ICEBERG := 1.12.0
+ICEBERG_RUNTIME := org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:$(ICEBERG)
+SPARK := .tools/spark/.installed-with-iceberg-$(ICEBERG)
 # These come from conda-forge only where the machine lacks them.
 POSTGRESQL := $(if $(and $(wildcard /usr/lib/postgresql/15/bin/postgres),$(shell command -v psql)),,.tools/postgresql/.installed)
 JAVA := $(if $(shell javac -version 2>&1 | grep -E '^javac (17|21)\b'),,.tools/java/.installed)

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import psycopg
 import pytest
 
@@ -18,7 +21,9 @@ def seaweed(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    with start_spark(tmp_path_factory.mktemp("spark")) as worker:
+    folder = Path(os.environ.get("SPARK_TABLES") or tmp_path_factory.mktemp("spark")).absolute()
+    folder.mkdir(exist_ok=True)
+    with start_spark(folder) as worker:
         yield worker
 
 

@@ -37,9 +37,13 @@ each_table = pytest.mark.parametrize("name", SCRIPTS)
 def written(request):
     @cache
     def recording(name):
-        if folder := os.environ.get("SPARK_TABLES"):
-            return pickle.loads(Path(folder, f"{name}.pickle").read_bytes())
-        return request.getfixturevalue("spark").call("write_table", name)
+        kept = os.environ.get("SPARK_TABLES") and Path(os.environ["SPARK_TABLES"], f"{name}.pickle")
+        if kept and kept.exists():
+            return pickle.loads(kept.read_bytes())
+        made = request.getfixturevalue("spark").call("write_table", name)
+        if kept:
+            kept.write_bytes(pickle.dumps(made))
+        return made
 
     return recording
 
@@ -165,6 +169,20 @@ def test_the_bounds_of_shredded_fields_skip_files(db, table):
     for condition, ids, files in (("v.a > 9", [2], 1), ("v.a = 9", [12], 2), ("v.a < 7", [0], 1)):
         result = db.sql(f"SELECT id FROM t WHERE {condition}")
         assert ([id_ for (id_,) in result.fetchall()], result.profile["files_read"]) == (ids, files)
+
+
+@pytest.mark.parametrize("name", [name for name in SCRIPTS if name.startswith("variant")])
+def test_paths_into_variants_find_sparks_values(db, table):
+    documents = {row["id"]: json.loads(row["v"]["variant"]) for row in table.versions[None].rows if row["v"]}
+    fields = {
+        id_: document["a"] for id_, document in documents.items() if isinstance(document, dict) and "a" in document
+    }
+    assert dict(db.sql("SELECT id, v ->> 'a' FROM t WHERE v ? 'a'").fetchall()) == {
+        i: str(a) for i, a in fields.items()
+    }
+    for least in (1, 8, 300000):
+        found = db.sql(f"SELECT id FROM t WHERE try_variant_get(v, '$.a', 'long') >= {least} ORDER BY id").fetchall()
+        assert found == sorted((id_,) for id_, a in fields.items() if isinstance(a, int) and a >= least)
 
 
 @pytest.mark.parametrize("name", WITH_METADATA)

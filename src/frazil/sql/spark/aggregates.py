@@ -113,10 +113,10 @@ def average(call: Call, value: Expr) -> Expr:
 
 @builds(named("corr regr_slope regr_intercept", "(float8, float8) -> float8"), Role.AGGREGATE)
 def correlation(call: Call, y: Expr, x: Expr) -> Expr:
-    """Where x does not vary, DuckDB gives NaN."""
-    return call.sql(
-        "CASE WHEN $1 <> 0 THEN $2 END", *(call.aggregate(f, DOUBLE, y, x) for f in ("regr_sxx", call.name))
-    )
+    """Where a column does not vary, DuckDB gives NaN."""
+    spread = "regr_syy" if call.name == "corr" else "regr_sxx"
+    parts = (call.aggregate(function, DOUBLE, y, x) for function in ("regr_sxx", spread, call.name))
+    return call.sql("CASE WHEN $1 <> 0 AND $2 <> 0 THEN $3 END", *parts)
 
 
 @builds("skewness(float8) -> float8", Role.AGGREGATE)
