@@ -29,6 +29,7 @@ _STATES = [
             r"^Out of Range|^Conversion.*(out of range|Could not cast value|Failed to cast decimal value)|Overflow in",
             State.NUMERIC_VALUE_OUT_OF_RANGE,
         ),
+        (r"^Conversion.*convert string ['\"][-+.e\d]+['\"] to (INT|DECIMAL)", State.NUMERIC_VALUE_OUT_OF_RANGE),
         (r"^Conversion|Malformed JSON", State.INVALID_TEXT_REPRESENTATION),
         (r"Could not parse string", State.INVALID_DATETIME_FORMAT),
         (r"^Binder.*interval cannot be 0", State.INVALID_PARAMETER_VALUE),
@@ -44,6 +45,12 @@ _STATES = [
         (r"^Invalid Input", State.DATA_EXCEPTION),
     )
 ]
+# DuckDB's own advise settings and functions that a user does not have.
+_MESSAGES = {
+    State.DIVISION_BY_ZERO: "division by zero",
+    State.CARDINALITY_VIOLATION: "more than one row returned by a subquery used as an expression",
+    State.STATEMENT_TOO_COMPLEX: "the statement is nested too deeply",
+}
 _HINTS = {State.OUT_OF_MEMORY: "Raise memory_limit, or lower threads."}
 # Only at the start: further on it could be part of a user's text.
 _RAISED = re.compile(
@@ -66,7 +73,7 @@ def translate(cause: BaseException) -> Error:
     state = next((state for pattern, state in _STATES if pattern.search(first_line)), State.INTERNAL_ERROR)
     if state is State.QUERY_CANCELED:
         return canceled()
-    message = _PREFIX.sub("", first_line)
+    message = _MESSAGES.get(state) or _PREFIX.sub("", first_line)
     if state is State.NUMERIC_VALUE_OUT_OF_RANGE and (types := _NUMBER_TYPE.findall(message)):
         message = f"{_NUMBER_NAMES.get(types[-1]) or types[-1].replace('DECIMAL', 'numeric')} out of range"
     return Error(state, message or type(cause).__name__, _HINTS.get(state))

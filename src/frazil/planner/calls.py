@@ -9,7 +9,7 @@ from frazil.planner.clause import PER_ROW, Clause, forbid
 from frazil.planner.scope import Scope, Variable
 from frazil.planner.windows import bind_window, sort_keys
 from frazil.sql import syntax
-from frazil.sql.bound import Constant, Expr, Trait, constant, field_of
+from frazil.sql.bound import Constant, Expr, Reference, Trait, constant, field_of, sql
 from frazil.sql.coercion import resolved
 from frazil.sql.library.definitions import Lambda, Modifiers, Role, SortKey
 from frazil.sql.library.resolver import struct_value
@@ -56,6 +56,9 @@ def bind_as_array(clause: Clause, node: syntax.Call, extra: Sequence[Expr] = ())
         roles = {Role.SCALAR}
     role = _role(node, roles)
     modifiers = Modifiers() if role is Role.SCALAR else _modifiers(clause, node, values)
+    if (kept := modifiers.filter) and not kept.traits & (Trait.VOLATILE | Trait.SUBQUERY):
+        modifiers = replace(modifiers, order=[replace(key, value=_only_if(kept, key.value)) for key in modifiers.order])
+        arguments = arguments if role is Role.ORDERED_SET else [_only_if(kept, value) for value in values]
     if role is Role.ORDERED_SET:
         arguments += [key.value for key in modifiers.order]
     allowed = (Role.AGGREGATE, Role.WINDOW) if node.window else (role,)
@@ -120,6 +123,13 @@ def _modifiers(clause: Clause, node: syntax.Call, arguments: Sequence[Expr]) -> 
     return Modifiers(
         node.distinct, order, condition, bind_window(clause, node.window) if node.window else None, node.ignore_nulls
     )
+
+
+def _only_if(condition: Expr, value: Expr) -> Expr:
+    """DuckDB computes an aggregate's arguments for the rows that its FILTER drops too, and might fail on them."""
+    if isinstance(value, Reference) or not value.traits:
+        return value
+    return sql("CASE WHEN $1 THEN $2 END", value.type, condition, value, cast=False)
 
 
 def _spread(array: Expr) -> Sequence[Expr]:

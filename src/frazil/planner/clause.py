@@ -1,9 +1,10 @@
 """What binding the expressions of one clause needs to know, and what each clause allows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
 
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
 from frazil.planner.columns import find_range
 from frazil.planner.context import BoundQuery, Context
 from frazil.planner.scope import Scope
@@ -29,6 +30,7 @@ class Clause:
     scope: Scope
     aliases: Mapping[str, Expr] = field(default_factory=dict)  # select-list items, which a name falls back on
     windows: Mapping[str, syntax.Window] = field(default_factory=dict)
+    opaque: Collection[str] = ()  # the SQL of expressions that what is built on them must not look into
     names: dict[int, str] = field(default_factory=dict)  # filled in for `column_name`
 
     @property
@@ -41,8 +43,22 @@ class Clause:
         except Error as error:
             error.position = error.position or node.position
             raise
+        return self.finished(value)
+
+    def tentatively(self, node: syntax.Expression) -> Expr | None:
+        """For a look ahead, which must pin no table: None if it has a subquery or an error."""
+
+        def refuse(*_: object) -> NoReturn:
+            raise unsupported("a subquery")
+
+        try:
+            return replace(self, context=replace(self.context, binder=refuse)).bind(node)
+        except Error:
+            return None
+
+    def finished(self, value: Expr) -> Expr:
         self.context.pins.count_text(value.sql)
-        return value
+        return Expr(value.sql, value.type, value.traits) if self.opaque and value.sql in self.opaque else value
 
     def value(self, node: syntax.Expression, clause: str, forbidden: Trait, type_: Type | None = None) -> Expr:
         """Of a known type, which is `type_` if one is given."""

@@ -70,6 +70,7 @@ class Context:
     binder: Callable[["Context", syntax.Query, Scope], BoundQuery]
     expression_binder: Callable[["Clause", syntax.Expression], Expr]
     temporary_views: Mapping[str, ViewRecord]
+    guards: Sequence[syntax.Expression] = ()  # conditions of the WHERE that follows the FROM being bound
     views: tuple[str, ...] = ()  # keys of the views being expanded
 
     def bind_query(self, query: syntax.Query, outer: Scope) -> BoundQuery:

@@ -68,19 +68,24 @@ def _recursive(context: Context, written: syntax.WithQuery, name: str, cte: Cte,
         )
     require_same_width(first, rest, step)
     first = BoundQuery(first.sql, [replace(output, literal=None) for output in first.outputs])
-    if (wanted := common_types(context, [first, rest], "UNION")) != types:
-        rest = repeated(types := [_room_to_grow(*pair, step.position) for pair in zip(types, wanted, strict=True)])
+    while True:  # a column that is widened may feed another
+        wanted = common_types(context, [BoundQuery("", cte.outputs), rest], "UNION")
+        if (roomier := [_room_to_grow(*pair, step.position) for pair in zip(types, wanted, strict=True)]) == types:
+            break
+        rest = repeated(types := roomier)
     first, rest = as_types(context, first, types), as_types(context, rest, types)
     return BoundQuery(f"{prefix}({first.sql}) {operator(step)} ({rest.sql})", cte.outputs)
 
 
 def _room_to_grow(first: Type, common: Type, position: int) -> Type:
     """The first term fixes the types, but a numeric may gain digits at each turn."""
+    if first == common:
+        return first
     if isinstance(first, ListType) and isinstance(common, ListType):
         return list_of(_room_to_grow(first.element.type, common.element.type, position))
     if isinstance(first, Primitive) and isinstance(common, Primitive) and first.kind is common.kind is Kind.DECIMAL:
-        return Primitive(Kind.DECIMAL, MAX_PRECISION, first.scale if first.scale == common.scale else NUMERIC.scale)
-    if first != common:
-        message = f"a column of the recursive query has type {first} in its first term but type {common} overall"
-        raise Error(State.DATATYPE_MISMATCH, message, "Cast it in the first term.", position)
-    return first
+        return Primitive(
+            Kind.DECIMAL, MAX_PRECISION, first.scale if first.scale == common.scale else max(first.scale, NUMERIC.scale)
+        )
+    message = f"a column of the recursive query has type {first} in its first term but type {common} overall"
+    raise Error(State.DATATYPE_MISMATCH, message, "Cast it in the first term.", position)

@@ -76,7 +76,7 @@ def _operator(clause: Clause, node: syntax.Operator) -> Expr:
         except Error as error:
             error.position = error.position or link.position
             raise
-        clause.context.pins.count_text(value.sql)
+        value = clause.finished(value)
     return value
 
 

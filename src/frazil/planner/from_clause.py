@@ -1,6 +1,5 @@
 """Binds a FROM clause: its joins, and which tables each condition may filter."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from frazil.errors import Error, State
@@ -14,7 +13,11 @@ from frazil.sql.library.logic import connected
 from frazil.sql.names import Name
 
 
-def bind_from(context: Context, sources: Sequence[syntax.Source], outer: Scope) -> tuple[str, Scope]:
+def bind_from(context: Context, select: syntax.Select, outer: Scope) -> tuple[str, Scope]:
+    sources = select.sources
+    if select.where or context.guards:
+        is_guarded = select.where and all(map(_never_extends_left, sources))
+        context = replace(context, guards=syntax.conjuncts(select.where) if select.where and is_guarded else ())
     parts, scope = list[Source](), Scope(parent=outer)
     for source in sources:
         part = _bind_source(context, source, scope, parts[-1] if parts else None)
@@ -23,6 +26,15 @@ def bind_from(context: Context, sources: Sequence[syntax.Source], outer: Scope) 
         parts.append(part)
         scope = scope.beside(part.scope)
     return f" FROM {', '.join(part.sql for part in parts)}" if parts else "", scope
+
+
+def _never_extends_left(source: syntax.Source) -> bool:
+    """Whether a row that is dropped early just goes, and does not leave NULLs in its place."""
+    while isinstance(source, syntax.Join):
+        if source.kind in ("RIGHT", "FULL") or isinstance(source.right, syntax.Join) or source.alias:
+            return False
+        source = source.left
+    return True
 
 
 def add_filter(condition: Expr, scope: Scope) -> None:

@@ -11,6 +11,7 @@ from frazil.sql import syntax
 from frazil.sql.bound import Trait
 from frazil.sql.library.variant.paths import unless_null
 from frazil.sql.library.variant.values import VARIANT
+from frazil.sql.types import Kind, kind_of
 
 MAX_GROUPING_SETS = 4096
 _NOT_IN_A_KEY = Trait.AGGREGATE | Trait.WINDOW
@@ -34,6 +35,25 @@ def bind_grouping(clause: Clause, select: syntax.Select, items: Sequence[Item]) 
     if len(sets) == 1:
         return f" GROUP BY {', '.join(sets[0]) or '()'}", False
     return " GROUP BY GROUPING SETS (" + ", ".join(f"({', '.join(keys)})" for keys in sets) + ")", True
+
+
+def nested_keys(clause: Clause, select: syntax.Select) -> set[str]:
+    """The SQL of the computed keys that are documents or arrays. A shortcut to their parts would not be grouped."""
+    by_alias = {item.alias.text: item.value for item in select.items if item.alias}
+    found, pending = set(), list(select.group)
+    while pending:
+        match key := pending.pop():
+            case syntax.Grouping():
+                pending += key.parts
+                continue
+            case syntax.Value(value=int(number)) if 0 < number <= len(select.items):
+                key = select.items[number - 1].value
+            case syntax.ColumnName():
+                key = by_alias.get(key.path[0].text, key)
+        value = None if isinstance(key, syntax.ColumnName) else clause.tentatively(key)
+        if value and value.name and kind_of(value.type) in (Kind.JSON, Kind.JSONB, None):
+            found.add(value.sql)
+    return found
 
 
 def _sets(clause: Clause, key: syntax.Expression, items: Sequence[Item]) -> list[_Set]:

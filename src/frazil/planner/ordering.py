@@ -19,6 +19,7 @@ from frazil.sql.types import LONG, UNKNOWN
 class Item:
     name: str
     value: Expr
+    written: syntax.Expression | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ def finish(context: Context, query: syntax.Query, rows: Rows, outer: Scope) -> B
 
 
 def ordinal_of(key: syntax.Expression, items: Sequence[Item], clause: str) -> int | None:
-    """The position, from 1, of the item that a key stands for by number or by name."""
+    """The position, from 1, of the item that a key stands for by number, by name, or by repeating it."""
     if isinstance(key, syntax.Value):
         if type(key.value) is not int:
             raise Error(State.SYNTAX_ERROR, f"non-integer constant in {clause}", None, key.position)
@@ -68,7 +69,7 @@ def ordinal_of(key: syntax.Expression, items: Sequence[Item], clause: str) -> in
             raise Error(State.INVALID_COLUMN_REFERENCE, message, None, key.position)
         return key.value
     if not isinstance(key, syntax.ColumnName) or len(key.path) > 1:
-        return None
+        return next((n for n, item in enumerate(items, 1) if syntax.is_same(item.written, key)), None)
     wanted = key.path[0].matches(item.name for item in items)
     found = [index for index, item in enumerate(items) if item.name in wanted]
     if len({items[index].value.sql for index in found}) > 1:
@@ -78,7 +79,8 @@ def ordinal_of(key: syntax.Expression, items: Sequence[Item], clause: str) -> in
 
 def key_sql(value: Expr, items: Sequence[Item]) -> str:
     """An item goes by its number, so that it is computed once. DuckDB would take a bare number for one."""
-    ordinal = next((number for number, item in enumerate(items, 1) if item.value.sql == value.sql), None)
+    alike = [number for number, item in enumerate(items, 1) if item.value.sql == value.sql]
+    ordinal = next((number for number in alike if items[number - 1].value is value), alike[0] if alike else None)
     return str(ordinal) if ordinal else f"coalesce({value.sql}, NULL)" if isinstance(value, Constant) else value.sql
 
 

@@ -1,21 +1,22 @@
 """Functions in FROM."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from frazil.errors import Error, State
 from frazil.planner.calls import bind_as_array
-from frazil.planner.clause import Clause, forbid
+from frazil.planner.clause import PER_ROW, Clause, forbid
 from frazil.planner.context import Context
 from frazil.planner.scope import Scope
 from frazil.sql import syntax
 from frazil.sql.bound import Expr, Reference, Trait, apply, constant, field_of, listed, sql, traits_of
 from frazil.sql.coercion import resolved
 from frazil.sql.column_names import column_name
+from frazil.sql.library.logic import connected
 from frazil.sql.library.resolver import array_of
-from frazil.sql.types import INT, INTEGERS, LONG, StructType, Type, children, kind_of, struct_of
+from frazil.sql.types import BOOLEAN, INT, INTEGERS, LONG, StructType, Type, children, kind_of, struct_of
 
 _NAMED_VALUE = {f"{type_}_array_elements{suffix}" for type_ in ("json", "jsonb") for suffix in ("", "_text")}
 
@@ -91,12 +92,26 @@ def bind_functions(context: Context, source: syntax.Functions, before: Scope) ->
     clause, alias = Clause(context, Scope(parent=before)), source.alias or syntax.Alias(None)
     calls = [own for call in source.calls for own in _separately(call)]
     arrays = [_rows(clause, call, alias) for call in calls]
+    if any(map(_may_fail, arrays)) and (guards := _guards(context, before)):
+        template, kept = "CASE WHEN $1 THEN $2 END", connected("AND", guards)
+        arrays = [sql(template, array.type, kept, array, cast=False) for array in arrays]
     return Expansion([column_name(call, {}) for call in calls], arrays, source.ordinality, alias)
+
+
+def _may_fail(array: Expr) -> bool:
+    is_stored = array.name == "unnest" and isinstance(array.operands[0], Reference)
+    return bool(array.traits & Trait.COLUMN) and not is_stored
+
+
+def _guards(context: Context, before: Scope) -> list[Expr]:
+    """What WHERE asks of the items to the left. As in PostgreSQL, a function never sees a row that fails it."""
+    bound = map(Clause(context, replace(before, parent=None)).tentatively, context.guards)
+    return [test for test in bound if test and test.type == BOOLEAN and not test.traits & (PER_ROW | Trait.VOLATILE)]
 
 
 def _separately(call: syntax.Expression) -> Sequence[syntax.Expression]:
     if isinstance(call, syntax.Call) and call.name == "unnest" and len(call.arguments) > 1:
-        return [replace(call, arguments=[argument]) for argument in call.arguments]
+        return [structs.replace(call, arguments=[argument]) for argument in call.arguments]
     return [call]
 
 

@@ -294,3 +294,21 @@ def rewritten(node: Any, change: Callable[[Struct], Expression | None]) -> Any:
     if not isinstance(node, Expression | Item):
         return node
     return change(node) or replace(node, **{f: rewritten(getattr(node, f), change) for f in node.__struct_fields__})
+
+
+def is_same(a: object, b: object) -> bool:
+    """Whether two trees were written alike, wherever they stand."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Struct | Name):
+        names = a.__struct_fields__ if isinstance(a, Struct) else ("text", "quoted")
+        return all(is_same(getattr(a, name), getattr(b, name)) for name in names if name != "position")
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(is_same, a, b))
+    return str(a) == str(b)
+
+
+def conjuncts(condition: Expression) -> list[Expression]:
+    if isinstance(condition, Logical) and condition.connective == "AND":
+        return [part for operand in condition.operands for part in conjuncts(operand)]
+    return [condition]

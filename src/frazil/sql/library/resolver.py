@@ -13,6 +13,7 @@ from frazil.sql.library.definitions import Call, Definition, Lambda, Library, Mo
 from frazil.sql.library.json.keys import comparison_key
 from frazil.sql.library.signatures import Wanted, best_matches, element_type, parse_signature
 from frazil.sql.names import quote_name
+from frazil.sql.type_names import duckdb_type
 from frazil.sql.types import (
     BOOLEAN,
     DOUBLE,
@@ -123,10 +124,28 @@ class Resolver:
             return list(values)  # DuckDB widens them itself, and better
         if kind_of(common) in NANOSECONDS and not all(isinstance(value, Constant) for value in values):
             return [self._as_nanoseconds(value, common) for value in values]
+        if kind_of(common) is Kind.DECIMAL and isinstance(exact := self.common_of(values, symbol), Primitive):
+            return [self._clamped(value, exact) for value in values]
         alike = self.unify(values, symbol)
         if kind_of(common) is Kind.JSONB:
             return [comparison_key(value, symbol) for value in alike]
         return [self.cast(value, STRING) for value in alike] if kind_of(common) is Kind.CHAR else alike
+
+    def _clamped(self, value: Expr, target: Primitive) -> Expr:
+        """A value too large for the places that another needs still compares as the larger."""
+        whole = target.precision - target.scale
+        if not isinstance(value.type, Primitive) or (own := as_decimal(value.type)).precision - own.scale <= whole:
+            return self.cast(value, target)
+        ends = [constant(Decimal(f"{sign}{'9' * whole}.{'9' * target.scale}"), target) for sign in "+-"]
+        if isinstance(value, Constant):
+            return ends[value.value < 0] if abs(value.value or 0) >= 10**whole else self.cast(value, target)
+        built = sql(
+            f"coalesce(TRY_CAST($1 AS {duckdb_type(target)}), CASE WHEN $1 > 0 THEN $2 WHEN $1 < 0 THEN $3 END)",
+            target,
+            value,
+            *ends,
+        )
+        return Expr(built.sql, target, built.traits, "cast", (value,))
 
     def _as_nanoseconds(self, value: Expr, target: Type) -> Expr:
         """A constant beyond their years, such as 9999-12-31, compares with them as infinity does."""
