@@ -91,3 +91,9 @@ def test_filters_prune(spark, condition):
     spark.sql("INSERT INTO t VALUES (1, DATE'2024-01-01', DATE'2024-01-01'), (2, DATE'2024-01-02', DATE'2024-01-02')")
     result = spark.sql(f"SELECT id FROM t WHERE {condition}")
     assert (result.fetchall(), result.profile["files_read"]) == ([(2,)], 1)
+
+
+def test_a_table_is_replaced_whatever_the_case_of_its_name(spark):
+    spark.sql("CREATE TABLE totals AS SELECT 1 AS n")
+    spark.sql("CREATE OR REPLACE TABLE Totals AS SELECT 2 AS n")
+    assert spark.sql("SELECT n FROM totals").fetchall() == [(2,)]

@@ -23,7 +23,11 @@ def is_test(clause: Clause, node: syntax.IsTest) -> Expr:
     value = clause.bind(node.operand)
     # A row is NULL if all its fields are, and NOT NULL if none is. A struct column is tested as a whole.
     return connected(
-        "AND", [test(name, template, part) for part in (value.operands if value.name == "row" else [value])]
+        "AND",
+        [
+            test(name, template, part)
+            for part in (value.operands if value.name == "row" and clause.resolver.dialect != "spark" else [value])
+        ],
     )
 
 
@@ -46,7 +50,11 @@ def between(clause: Clause, node: syntax.Between) -> Expr:
 
 def row_comparison(clause: Clause, node: syntax.Operator) -> Expr | None:
     """None unless it is one. Within a struct DuckDB takes NULL for a value, so rows are compared field by field."""
-    if node.symbol not in COMPARISONS or not isinstance(node.operands[0], syntax.Row):
+    if (
+        node.symbol not in COMPARISONS
+        or not isinstance(node.operands[0], syntax.Row)
+        or clause.resolver.dialect == "spark"
+    ):
         return None
     left, other = _fields(clause, node.operands[0]), node.operands[1]
     if isinstance(other, syntax.Row):
@@ -59,6 +67,8 @@ def row_comparison(clause: Clause, node: syntax.Operator) -> Expr | None:
 
 
 def in_list(clause: Clause, node: syntax.InList) -> Expr:
+    if clause.resolver.dialect == "spark":  # where a row is a struct, and NULL in it is a value
+        return _among(clause.resolver, clause.bind(node.operand), [clause.bind(value) for value in node.values])
     left = _fields(clause, node.operand)
     rows = [_fields(clause, value) for value in node.values]
     if len(left) == 1 and all(len(row) == 1 for row in rows):

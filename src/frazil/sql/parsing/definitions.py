@@ -30,6 +30,8 @@ def parse_create(reader: Reader) -> ast.Parsed:
         raise unsupported(f"CREATE OR REPLACE {kind.upper()}")
     if_not_exists = bool(reader.accept("IF NOT EXISTS"))
     name = reader.qualified_name()
+    if reader.is_spark:
+        name = (*name[:-1], replace(name[-1], text=name[-1].text.lower()))  # as its catalog stores them
     if kind == "namespace":
         return ast.CreateNamespace(name, if_not_exists)
     if kind == "table":

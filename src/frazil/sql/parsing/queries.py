@@ -9,6 +9,7 @@ from frazil.errors import Error, State, unsupported
 from frazil.sql import syntax
 from frazil.sql.names import Name
 from frazil.sql.parsing import calls, operators, primaries, sources
+from frazil.sql.parsing.aliases import with_aliases_first
 from frazil.sql.parsing.keywords import identifier, sees_bare_alias
 from frazil.sql.parsing.reader import Reader
 from frazil.sql.syntax import Expression, Query
@@ -39,11 +40,13 @@ def query(reader: Reader) -> Query:
     if reader.accept("WITH"):
         recursive = bool(reader.accept("RECURSIVE"))
         ctes = reader.separated(lambda: with_query(reader))
+    is_bracketed = reader.sees("(")
     found = _chain(reader, ("UNION", "EXCEPT", *["MINUS"] * reader.is_spark), _intersections)
     whole = _limited(reader, _ordered(reader, Query(position, found, ctes, recursive)))
     if reader.sees("FOR"):
         raise unsupported("locking rows with FOR", position=reader.position)
-    return found if whole.is_bare else replace(whole, body=found.body) if found.is_bare else whole
+    whole = found if whole.is_bare else replace(whole, body=found.body) if found.is_bare else whole
+    return with_aliases_first(whole) if reader.is_spark and not is_bracketed else whole
 
 
 def with_query(reader: Reader) -> syntax.WithQuery:
