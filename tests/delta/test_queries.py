@@ -9,7 +9,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import frazil
-from tests.delta.logs import column, header, mapped_by_id, remove, struct_of
+from tests.delta.logs import Log, column, header, mapped_by_id, remove, struct_of
+from tests.support.errors import fails
 
 
 def register(db, location):
@@ -129,3 +130,26 @@ def test_a_table_that_deltalake_keeps_changing(db, tmp_path):
         assert rows(db, "SELECT * FROM t ORDER BY id") == model
         expected = sum(id_ > 12 and p == "100%" for id_, p, _ in model)
         assert rows(db, "SELECT count(*) FROM t WHERE id > 12 AND p = '100%'") == [(expected,)]
+
+
+def test_partition_values_beyond_four_digit_years(db, tmp_path):
+    log, days = Log(tmp_path / "far"), ["+10000-02-29", "2020-01-01", "-0044-03-15", None]
+    values = [{"d": day, "c": day and f"{day}T01:02:03.000004Z"} for day in days]
+    files = [log.data(f"{n}.parquet", {"n": [n]}, partition=value) for n, value in enumerate(values)]
+    columns = column("n", "long"), column("d", "date"), column("c", "timestamp")
+    log.commit(*header(*columns, partition_by=["d", "c"]), *files)
+    register(db, log.root)
+    assert rows(db, "SELECT d::text, c::text FROM t WHERE d <> '2020-01-01' ORDER BY n") == [
+        ("10000-02-29", "10000-02-29 01:02:03.000004+00"),
+        ("0045-03-15 BC", "0045-03-15 01:02:03.000004+00 BC"),
+    ]
+
+
+@pytest.mark.parametrize("names", [[], [""]])
+def test_a_struct_that_cannot_be_read_is_refused(db, tmp_path, names):
+    log, inner = Log(tmp_path / "odd"), struct_of(*(column(name, "long") for name in names))
+    log.commit(*header(column("n", "long"), column("s", inner)), log.data("f.parquet", {"n": [1]}))
+    register(db, log.root)
+    assert db.sql("SELECT n FROM t").fetchall() == [(1,)]
+    with fails("0A000", '"s" of type struct<'):
+        db.sql("SELECT s FROM t").fetchall()

@@ -175,3 +175,17 @@ def test_an_invalid_field_names_its_metadata_file(db, table_with, change):
     location = table_with().edit(lambda metadata: metadata["schemas"][0]["fields"][0].update(change))
     with fails("XX001", location):
         register(db, location)
+
+
+def test_bounds_that_cross_skip_nothing(db, catalog):
+    table = write_table(catalog, "t", pa.table({"s": ["a", "é"], "n": [1, 2]}))
+    [path] = (local(manifest.manifest_path) for manifest in table.current_snapshot().manifests(table.io))
+    reader = fastavro.reader(io.BytesIO(path.read_bytes()))
+    [entry] = reader
+    file = entry["data_file"]
+    file["lower_bounds"], file["upper_bounds"] = file["upper_bounds"], file["lower_bounds"]
+    with path.open("wb") as target:
+        fastavro.writer(target, reader.writer_schema, [entry])
+    register(db, table.metadata_location)
+    for condition in ("s = 'a'", "s >= 'é'", "n < 2", "n <> 1"):
+        assert in_every_mode(db, f"SELECT count(*) FROM t WHERE {condition}") == [(1,)]

@@ -13,7 +13,9 @@ from msgspec.structs import replace
 
 from frazil.engine.json_nulls import WRAPPED, may_hold_json_null
 from frazil.engine.plan import ParquetSource
+from frazil.errors import unsupported
 from frazil.formats.parquet.footer import arrow_schema, field_id, read_footer
+from frazil.formats.parquet.types import folded
 from frazil.sql.library.variant.values import JSON_NULL
 from frazil.sql.names import quote_name
 from frazil.sql.types import Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of, walk
@@ -33,6 +35,7 @@ def by_conversions(
     """Split a source by which of its fields need converting. Footers are read only if any could."""
     at_risk = {*(_ZONED if timezone != "UTC" else ()), *([Kind.VARIANT] if source.layout else ())}
     schema = StructType(tuple(field for field in fields if field.id not in source.constants))
+    _require_readable_structs(schema)
     kinds = {kind_of(field.type) for field in walk(schema)}
     if not source.paths or not kinds & {*at_risk, Kind.VARIANT}:
         return [source]
@@ -48,6 +51,15 @@ def by_conversions(
     for index, ids in enumerate(storage.each(mismatched, range(len(source.paths)), near=source.paths[0])):
         alike.setdefault(ids, []).append(index)
     return [replace(source.take(indices), converted=ids) for ids, indices in alike.items()]
+
+
+def _require_readable_structs(schema: StructType) -> None:
+    for field in walk(schema):
+        if isinstance(field.type, StructType):
+            names = {folded(part.name) for part in field.type.fields}
+            if not names or b"" in names or len(names) < len(field.type.fields):
+                hint = "A struct needs at least one field, and names that are not empty and differ in more than case."
+                raise unsupported(f'reading "{field.name}" of type {field.type}', hint)
 
 
 def _mismatches(

@@ -1,6 +1,7 @@
 """ORC data and delete files (the Iceberg specification's Appendix A)."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from frazil.errors import unsupported
 from frazil.formats.foreign.fields import with_id, without_uuids
+from frazil.formats.parquet.repairs import Repair, repaired
 
 MAGIC = b"ORC"
 _BATCH_ROWS = 8192
@@ -31,7 +33,29 @@ def read_orc_rows(
         raise
     schema = pa.schema(_field(field.name, field, wide_times is not None) for field in source.schema)
     batches = _batches(source, schema) if wide_times is None else _wide_batches(source, schema, wide_times)
-    return schema, batches
+    # Iceberg writes no char(n). Java's reader strips the padding, and Arrow's keeps it.
+    is_foreign = not any(field.metadata for field in schema)
+    trims = _trims(file) if is_foreign else []
+    return schema, (repaired(batch, trims) for batch in batches) if trims else batches
+
+
+def _trims(file: BinaryIO) -> list[Repair]:
+    import pyorc
+
+    def leaves(type_: Any) -> Iterator[Any]:
+        match type_:
+            case pyorc.Struct():
+                yield from (leaf for part in type_.fields.values() for leaf in leaves(part))
+            case pyorc.Map():
+                yield from (*leaves(type_.key), *leaves(type_.value))
+            case pyorc.Array():
+                yield from leaves(type_.type)
+            case _:
+                yield type_
+
+    trim = partial(pc.utf8_rtrim, characters=" ")
+    found = enumerate(leaves(pyorc.Reader(file).schema))
+    return [Repair(leaf, "trimmed", trim) for leaf, type_ in found if isinstance(type_, pyorc.Char)]
 
 
 def _field(name: str, stored: pa.Field, wide_times: bool) -> pa.Field:

@@ -17,7 +17,7 @@ from frazil.formats.iceberg.metric_maps import MetricMaps
 from frazil.formats.iceberg.values import decode_bounds, partition_array
 from frazil.formats.pruning import Bounds
 from frazil.formats.snapshot import LAST_UPDATED, ROW_ID, Longs
-from frazil.sql.types import FLOATS, Primitive, StructType
+from frazil.sql.types import FLOATS, Field, Kind, Primitive
 from frazil.storage import locations
 from frazil.storage.store import Storage
 
@@ -68,13 +68,13 @@ class Manifest(PartitionEvidence):
         """Equal for two files exactly when their spec and partition values are, NaN included."""
         return [repr(values) for values in zip([self.spec_id] * len(self), *self._partitions, strict=True)]
 
-    def identity_values(self, schema: StructType) -> dict[int, pa.Array]:
+    def identity_values(self, columns: Sequence[Field]) -> dict[int, pa.Array]:
         """Files that were added from a Hive layout lack these columns, so the partition value is always used."""
         return {
             field.id: self._partition_values(index, field.type)
             for index, part in enumerate(self.spec)
             if part.transform.name == "identity"
-            for field in schema.fields
+            for field in columns
             if field.id == part.source_id and isinstance(field.type, Primitive)
         }
 
@@ -112,6 +112,10 @@ class Manifest(PartitionEvidence):
         encoded_lower, encoded_upper = self.encoded_bounds(field_id)
         lower, has_lower = decode_bounds(encoded_lower, type_)
         upper, has_upper = decode_bounds(encoded_upper, type_)
+        if type_.kind not in (Kind.GEOMETRY, Kind.GEOGRAPHY, Kind.VARIANT):
+            # Bounds that cross were not taken in the specification's order, so neither can be trusted.
+            crossed = has_lower & has_upper & (lower > upper)
+            has_lower, has_upper = has_lower & ~crossed, has_upper & ~crossed
         no_nans = np.ones(len(self), bool)
         if type_.kind in FLOATS:
             no_nans = self._metrics["nan_value_counts"].counts(field_id) == 0

@@ -91,6 +91,12 @@ class Metadata:
         paths = (_path_to(field_id, schema) for schema in reversed(self._schemas.values()))
         return _path_to(field_id, self.schema) or next(filter(None, paths), ())
 
+    def partition_sources_outside(self, schema: StructType) -> list[Field]:
+        """The top-level columns that some spec takes as they are, and that `schema` lacks."""
+        ids = {part.source_id for spec in self.specs.values() for part in spec if part.transform.name == "identity"}
+        paths = map(self.path_ever, sorted(ids - {field.id for field in schema.fields}))
+        return [path[0] for path in paths if len(path) == 1]
+
     @cached_property
     def _schemas(self) -> dict[int, StructType]:
         try:

@@ -58,6 +58,8 @@ class IcebergSnapshot:
         chosen = listing.select(DATA, predicate)
         manifests = load_manifests(storage, metadata, chosen)
         deletes = self._delete_index(listing, predicate)
+        # A dropped column may still be the key of an equality delete.
+        columns = [*self.schema.fields, *metadata.partition_sources_outside(self.schema)]
         groups, all_rows_pass = [], True
         for listed, manifest in zip(chosen, manifests, strict=True):
             matches = evaluate(predicate, manifest)
@@ -73,7 +75,7 @@ class IcebergSnapshot:
                 manifest.sizes,
                 manifest.snapshot_ids,
                 manifest.rows,
-                constants=manifest.identity_values(self.schema) | lineage,
+                constants=manifest.identity_values(columns) | lineage,
                 deletes=deletes.deletes_for(manifest, kept.tolist()) if deletes else {},
             )
             groups.append(files if len(kept) == len(files) else files.take(kept))
