@@ -1,11 +1,13 @@
 """Files that were written for another kind of table, and then added to an Iceberg one."""
 
 import json
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyorc
 
+from tests.parquet.test_julian import write
 from tests.support.iceberg_tables import Deleter, data_files, in_every_mode, local, register
 
 
@@ -40,3 +42,16 @@ def test_orc_char_loses_its_padding(db, table_with, tmp_path):
     table = with_mapping(table_with((2, "c", "string"), (3, "s", "string")), "id", "c", "s")
     register(db, table.file(path, 1))
     assert in_every_mode(db, "SELECT c, s FROM t WHERE id IS NULL") == [("é", "b ")]
+
+
+def test_nanoseconds_with_no_zone_are_utc(db, table_with, tmp_path):
+    pq.write_table(pa.table({"c": pa.array([1], pa.timestamp("ns"))}), path := tmp_path / "f.parquet")
+    register(db, with_mapping(table_with((2, "c", "timestamptz_ns")), "id", "c").file(path, 1))
+    db.sql("SET TimeZone = 'Asia/Tokyo'")
+    assert in_every_mode(db, "SELECT c::text FROM t WHERE id IS NULL") == [("1970-01-01 09:00:00.000000001+09",)]
+
+
+def test_dates_are_gregorian_whatever_the_footer_says(db, table_with, tmp_path):
+    path = write(tmp_path / "f.parquet", {"c": [date(1000, 1, 6)]}, {"version": "2.4.8"})
+    register(db, with_mapping(table_with((2, "c", "date")), "id", "c").file(path, 1))
+    assert in_every_mode(db, "SELECT c FROM t WHERE id IS NULL") == [(date(1000, 1, 6),)]

@@ -10,8 +10,8 @@ from frazil.storage.store import Storage
 
 def test_threads_that_share_a_file_keep_their_own_positions(tmp_path):
     pq.write_table(pa.table({"id": [1]}), path := tmp_path / "f.parquet")
-    mount, data = Mount(Storage(tmp_path / "cache", 0, {})), path.read_bytes()
-    pattern = mount.add(ParquetSource([str(path)], [len(data)], [0], [1], ((1, "id"),)), False)
+    mount, data = Mount(Storage(tmp_path / "cache", 0, {}), lambda: None), path.read_bytes()
+    pattern = mount.add(ParquetSource([str(path)], [len(data)], [0], [1], ((1, "id"),)), [])
     file = mount.open(pattern.replace("*", "0"))
     file.seek(4)
     with ThreadPoolExecutor(1) as other:

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -13,6 +13,9 @@ from frazil.engine.json_nulls import WRAPPED, with_wrapped_variants
 from frazil.engine.live_rows import with_live_rows
 from frazil.engine.plan import ParquetSource
 from frazil.formats.parquet.checked import DataFile, distrust_int96, open_checked
+from frazil.formats.parquet.convert import Check
+from frazil.formats.parquet.declared import Wanted
+from frazil.sql.types import Field
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
@@ -26,27 +29,28 @@ _NEVER_MODIFIED = datetime.fromtimestamp(0, UTC)
 class Mount:
     """The files of one run, as `lake://<run>/<source>/<file>`, so that no real name is ever taken for a pattern."""
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, check: Check) -> None:
         self.id = uuid.uuid4().hex
         self.bytes_read = 0
         self.failure: Exception | None = None  # DuckDB passes on only the text of an exception
         self.recent: deque[tuple[ParquetSource, int]] = deque(maxlen=_RECENT_FILES)
         self.sources: list[ParquetSource] = []
         self.sizes: dict[str, int] = {}
-        self._storage = storage
+        self._storage, self._check = storage, check
         self._numbers: dict[tuple[object, ...], int] = {}
-        self._reads_collections: set[int] = set()
+        self._wanted: list[Wanted] = []
         self._rerouted = False
         self._lock = threading.Lock()
 
-    def add(self, source: ParquetSource, reads_collections: bool) -> str:
+    def add(self, source: ParquetSource, fields: Sequence[Field]) -> str:
         """A pattern for the source's files. The same files get the same one, so DuckDB can share their scans."""
         number = self._numbers.setdefault(
-            (source.layout, source.converted, source.masks, *source.paths), len(self.sources)
+            (source.layout, source.follows_spark, source.converted, source.masks, *source.paths), len(self.sources)
         )
         if number == len(self.sources):
             self.sources.append(source)
-        self._reads_collections.update([number] if reads_collections else [])
+            self._wanted.append(Wanted(source.layout))
+        self._wanted[number].add(fields)
         return f"{SCHEME}{self.id}/{number}/*"
 
     def file(self, path: str) -> tuple[ParquetSource, int]:
@@ -56,11 +60,11 @@ class Mount:
     def open(self, path: str) -> "_File":
         source, index = self.file(path)
         listed = source.paths[index], source.sizes[index], source.stamps[index], source.rows[index]
-        wanted = source.layout is None, int(path.split("/")[-2]) in self._reads_collections
+        wanted = self._wanted[int(path.split("/")[-2])], source.follows_spark
         converted = (
             tuple(name for id_, name in source.layout or () if id_ in source.converted) if source.converted else ()
         )
-        reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted, converted))
+        reader = self.guard(open_checked, self._storage, DataFile(*listed, *wanted, converted), self._check)
         if WRAPPED.id in source.converted:
             reader = self.guard(with_wrapped_variants, reader)
         reader = self.guard(with_live_rows, reader, source, index, self._storage.memo)

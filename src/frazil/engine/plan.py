@@ -22,6 +22,7 @@ class ParquetSource(Struct, frozen=True, tag=True):
     constants: dict[int, list[str | None]] = {}  # field id -> its value in each file, as text
     converted: tuple[int, ...] = ()  # ids of the fields that are stored as another type: see `conversions`
     masks: tuple[bytes, ...] = ()  # if any file has lost rows: for each, a Roaring bitmap of their positions
+    follows_spark: bool = False  # as in `Files`
 
     def take(self, indices: Sequence[int]) -> "ParquetSource":
         """Some of the files, without masks."""
@@ -31,7 +32,7 @@ class ParquetSource(Struct, frozen=True, tag=True):
 
         constants = {field_id: pick(values) for field_id, values in self.constants.items()}
         files = pick(self.paths), pick(self.sizes), pick(self.stamps), pick(self.rows)
-        return ParquetSource(*files, self.layout, constants, converted=self.converted)
+        return ParquetSource(*files, self.layout, constants, converted=self.converted, follows_spark=self.follows_spark)
 
 
 class SegmentSource(Struct, frozen=True, tag=True):

@@ -25,7 +25,7 @@ from frazil.errors import Error, State, corrupt
 from frazil.sql.kernels import Kernel
 from frazil.sql.names import quote_text
 from frazil.sql.type_names import duckdb_type
-from frazil.sql.types import Type
+from frazil.sql.types import Field, Type
 from frazil.storage.store import Storage
 
 P = ParamSpec("P")
@@ -63,7 +63,7 @@ class Run:
 
     def __init__(self, instance: Instance, plan: Plan, control: Control) -> None:
         self._instance, self._plan, self._control = instance, plan, control
-        self._mount = Mount(instance.storage)
+        self._mount = Mount(instance.storage, control.check)
         self._segments: dict[str, str] = {}
         self._damaged: str | None = None
         self._reader: pa.RecordBatchReader | None = None
@@ -175,8 +175,8 @@ class Run:
 
     # The Resources that scans are written against.
 
-    def files(self, source: ParquetSource, reads_collections: bool = False) -> str:
-        return self._mount.add(source, reads_collections)
+    def files(self, source: ParquetSource, fields: Sequence[Field] = ()) -> str:
+        return self._mount.add(source, fields)
 
     def segment(self, path: str) -> str:
         if path not in self._segments:

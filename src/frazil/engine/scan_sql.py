@@ -15,7 +15,7 @@ from frazil.engine.sources import LINEAGE, packed_bits
 from frazil.formats.snapshot import ROW_ID
 from frazil.sql.names import quote_name, quote_text
 from frazil.sql.type_names import duckdb_type
-from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of, walk
+from frazil.sql.types import LONG, Field, Kind, ListType, MapType, Primitive, StructType, Type, children, kind_of
 
 SEGMENT_TABLE = "data"
 ROW_NUMBER = "row_number"
@@ -37,8 +37,8 @@ _FROM_TEXT: dict[Kind | None, str] = {
 class Resources(Protocol):
     """Makes what a scan needs reachable from SQL, for one run."""
 
-    def files(self, source: ParquetSource, reads_collections: bool) -> str:
-        """A pattern that matches the source's files, in order."""
+    def files(self, source: ParquetSource, fields: Sequence[Field]) -> str:
+        """A pattern that matches the source's files, in order, from which `fields` will be read."""
 
     def segment(self, path: str) -> str:
         """The name under which the segment is attached."""
@@ -89,10 +89,9 @@ def _segment(scan: Scan, source: SegmentSource, resources: Resources) -> str:
 
 def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     values = [_value(field, source) for field in scan.fields]
-    read = (field for field in scan.fields if field.id in LINEAGE or field.id not in source.constants)
+    read = [field for field in scan.fields if field.id in LINEAGE or field.id not in source.constants]
     stored = (*(as_stored(field, source.converted) for field in read), *([LIVE] if source.masks else []))
     layout = None if source.layout is None else dict(source.layout) | {LIVE.id: LIVE.name, WRAPPED.id: WRAPPED.name}
-    collections = any(isinstance(field.type, ListType | MapType) for field in walk(StructType(stored)))
     # DuckDB wants at least one column, and no file has this one.
     schema = _schema_map(StructType(stored or (Field(2**31 - 1, "none", LONG),)), layout)
     # Without can_have_nan, DuckDB skips row groups by bounds that leave NaN out.
@@ -103,7 +102,7 @@ def _parquet(scan: Scan, source: ParquetSource, resources: Resources) -> str:
     if len(source.rows) > 1 and scan.row_number:
         row = f"({_per_file([str(start) for start in accumulate(source.rows[:-1], initial=0)], LONG)} + {row})"
     where = f" WHERE s.{stored_name(LIVE)}" if source.masks else ""
-    pattern = quote_text(resources.files(source, collections))
+    pattern = quote_text(resources.files(source, read))
     return f"{_select(scan, values, row)} FROM read_parquet({pattern}, {options}) AS s{where}"
 
 

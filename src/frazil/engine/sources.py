@@ -25,7 +25,7 @@ LINEAGE = frozenset({ROW_ID.id, LAST_UPDATED.id})
 def parquet_source(files: Files, lineage: bool = False) -> ParquetSource:
     constants = {id_: _texts(values) for id_, values in files.constants.items() if lineage or id_ not in LINEAGE}
     columns = files.paths.to_pylist(), files.sizes.tolist(), files.stamps.tolist(), files.rows.tolist()
-    return ParquetSource(*columns, files.layout, constants)
+    return ParquetSource(*columns, files.layout, constants, follows_spark=files.follows_spark)
 
 
 def _texts(values: pa.Array) -> list[str | None]:

@@ -71,6 +71,7 @@ class Files:
     layout: Layout = None
     constants: Mapping[int, pa.Array] = field(default_factory=dict)  # top-level field id -> its value in each file
     deletes: Mapping[str, Deletes] = field(default_factory=dict)  # by path; may list other files too
+    follows_spark: bool = False  # a file's footer may say that its dates are in Spark's old calendar
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -85,6 +86,7 @@ class Files:
             self.layout,
             {id_: values.take(picked) for id_, values in self.constants.items()},
             self.deletes,
+            self.follows_spark,
         )
 
 
@@ -147,4 +149,5 @@ def _concatenate(parts: Sequence[Files]) -> Files:
         parts[0].layout,
         {id_: pa.concat_arrays([part.constants[id_] for part in parts]) for id_ in parts[0].constants},
         {path: entry for shared in deletes.values() for path, entry in shared.items()},
+        parts[0].follows_spark,
     )

@@ -104,6 +104,7 @@ class DeltaSnapshot:
                 for field in self._schema.partition_fields
             },
             self._deletes(paths, rows),
+            follows_spark=True,
         )
 
     @cached_property

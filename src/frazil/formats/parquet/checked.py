@@ -8,16 +8,21 @@ from functools import partial
 import pyarrow as pa
 
 from frazil.errors import Error, State, corrupt
+from frazil.formats.parquet import julian
 from frazil.formats.parquet.checksums import PageChecks, has_checksums
 from frazil.formats.parquet.convert import (
+    Check,
+    decoding,
     has_legacy_nesting,
     needs_conversion,
     open_as_parquet,
+    open_with_arrow,
     rewrite_parquet,
     rewritten,
 )
+from frazil.formats.parquet.declared import Stored, Wanted
 from frazil.formats.parquet.footer import arrow_schema, has_field_ids, parse_footer
-from frazil.formats.parquet.int96 import has_int96
+from frazil.formats.parquet.repairs import Repair
 from frazil.formats.parquet.variants import Spliced, annotated_footer, may_hold_variants
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
@@ -33,9 +38,9 @@ class DataFile:
     size: int
     stamp: int
     rows: int
-    by_id: bool
-    reads_collections: bool
-    variants: tuple[str, ...] = ()  # the names of groups that need marking as variants, unless `by_id`
+    wanted: Wanted
+    follows_spark: bool  # in its calendar: see `julian`
+    variants: tuple[str, ...] = ()  # the names of groups that need marking as variants, unless matched by id
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +49,10 @@ class _Facts:
     has_ids: bool
     needs_conversion: bool
     legacy_nesting: bool
-    has_int96: bool
     may_hold_variants: bool
     pages: PageChecks | None
+    stored: Stored
+    maybe_julian: list[int]
 
 
 class _Verified:
@@ -63,31 +69,49 @@ class _Verified:
         self._reader.close()
 
 
-def open_checked(storage: Storage, file: DataFile) -> Reader:
+def open_checked(storage: Storage, file: DataFile, check: Check) -> Reader:
     """Recorded sizes are often wrong in tables that were copied or edited, so it is the rows that are compared."""
-    location = file.location
+    location, by_id = file.location, file.wanted.by_id
     with ExitStack() as unless_returned:
-        reader = open_as_parquet(storage, location, file.size, file.stamp)
+        reader = open_as_parquet(storage, location, file.size, file.stamp, check)
         unless_returned.callback(reader.close)
         facts = _facts(storage, reader, location)
         if file.rows >= 0 and facts.rows != file.rows:
             raise corrupt(location, f"it has {facts.rows} rows, but its table says {file.rows}")
-        if file.by_id and not facts.has_ids:
+        if by_id and not facts.has_ids:
             # DuckDB would read every column as NULL.
             raise Error(State.DATA_CORRUPTED, f'file "{location}" has no field ids, and its table has no name mapping')
+        repairs = _repairs(storage, reader, file, facts)
         if (
-            facts.needs_conversion
-            or (facts.legacy_nesting and file.reads_collections and not file.by_id)
-            or (facts.has_int96 and storage.memo.peek(_distrust_key(location)))
+            repairs
+            or facts.needs_conversion
+            or (facts.legacy_nesting and file.wanted.has_collections and not by_id)
+            or (facts.stored.int96 and storage.memo.peek(_distrust_key(location)))
         ):
-            reader = rewritten(storage, reader, location, rewrite_parquet)
+            name = ", ".join(["rewritten", *(f"{repair.leaf} {repair.name}" for repair in repairs)])
+            reader = rewritten(storage, reader, location, partial(rewrite_parquet, repairs=repairs), check, name)
             unless_returned.callback(reader.close)
             facts = _facts(storage, reader, location)
         reader = _Verified(reader, facts.pages) if facts.pages else reader
-        if facts.may_hold_variants and (file.by_id or file.variants):
-            reader = _with_variants_marked(storage, reader, location, None if file.by_id else file.variants)
+        if facts.may_hold_variants and (by_id or file.variants):
+            reader = _with_variants_marked(storage, reader, location, None if by_id else file.variants)
         unless_returned.pop_all()
         return reader
+
+
+def _repairs(storage: Storage, reader: Reader, file: DataFile, facts: _Facts) -> list[Repair]:
+    """None unless a column that is read needs one."""
+
+    def load() -> tuple[list[Repair], int]:
+        with decoding(file.location):
+            found = julian.rebasing(open_with_arrow(reader, "ms"), facts.maybe_julian, file.location)
+            return list(found), _BYTES_PER_FILE
+
+    leaves, repairs = file.wanted.reading(facts.stored, file.location)
+    if not file.follows_spark or leaves.isdisjoint(facts.maybe_julian):
+        return list(repairs)
+    rebased = storage.memo.get(("julian columns", file.location, reader.version), load)
+    return list(repairs) if leaves.isdisjoint(repair.leaf for repair in rebased) else [*rebased, *repairs]
 
 
 def _with_variants_marked(storage: Storage, reader: Reader, location: str, names: tuple[str, ...] | None) -> Reader:
@@ -113,16 +137,20 @@ def _distrust_key(location: str) -> tuple[str, str]:
 
 
 def _facts(storage: Storage, reader: Reader, location: str) -> _Facts:
-    return storage.memo.get(("parquet facts", location, reader.version), partial(_inspect, reader, location))
+    return storage.memo.get(("parquet facts", location, reader.version), partial(_inspect, storage, reader, location))
 
 
-def _inspect(reader: Reader, location: str) -> tuple[_Facts, int]:
+def _inspect(storage: Storage, reader: Reader, location: str) -> tuple[_Facts, int]:
     footer = parse_footer(reader, location)
     schema = arrow_schema(footer, location)
     try:
         pages = PageChecks(footer, location) if has_checksums(reader) else None
-        conversions = needs_conversion(footer), has_legacy_nesting(footer, schema), has_int96(footer)
+        conversions = needs_conversion(footer), has_legacy_nesting(footer, schema)
+        stored, suspects = Stored.of(footer, schema), julian.suspects(footer)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise corrupt(location, str(error).strip()) from None
-    facts = _Facts(footer.num_rows, has_field_ids(schema), *conversions, may_hold_variants(footer), pages)
+    shared = storage.memo.get(("parquet columns", stored.key), lambda: (stored, 4 * len(stored.key[0])))
+    facts = _Facts(
+        footer.num_rows, has_field_ids(schema), *conversions, may_hold_variants(footer), pages, shared, suspects
+    )
     return facts, _BYTES_PER_FILE + _BYTES_PER_CHUNK * len(pages or ())

@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,10 +14,12 @@ from frazil.errors import Error, corrupt, unsupported
 from frazil.formats.foreign import avro_container, orc
 from frazil.formats.foreign.avro import read_avro_rows
 from frazil.formats.parquet.int96 import has_int96, microsecond_batches
+from frazil.formats.parquet.repairs import Repair, repaired
 from frazil.storage.backend import Reader
 from frazil.storage.store import Storage
 
-_Rewrite = Callable[[Reader, str, Path], None]
+Check = Callable[[], None]  # raises once the statement is canceled
+_Rewrite = Callable[[Reader, str, Path, Check], None]
 
 _BUFFER_SIZE = 1024**2
 _ROW_GROUP_ROWS, _ROW_GROUP_BYTES = 122_880, 32 * 1024**2
@@ -81,7 +83,7 @@ def as_file(reader: Reader) -> BinaryIO:
     return io.BufferedReader(_Stream(reader), _BUFFER_SIZE)
 
 
-def open_as_parquet(storage: Storage, location: str, size: int, stamp: int) -> Reader:
+def open_as_parquet(storage: Storage, location: str, size: int, stamp: int, check: Check = lambda: None) -> Reader:
     """The file itself or, if it is Avro or ORC, its rewrite. Its bytes tell which: names and manifests can be wrong."""
     reader = storage.open(location, size, stamp)
     try:
@@ -89,28 +91,36 @@ def open_as_parquet(storage: Storage, location: str, size: int, stamp: int) -> R
     except BaseException:
         reader.close()
         raise
-    return reader if rewrite is None else rewritten(storage, reader, location, rewrite)
+    return reader if rewrite is None else rewritten(storage, reader, location, rewrite, check)
 
 
-def rewritten(storage: Storage, reader: Reader, location: str, rewrite: _Rewrite) -> Reader:
-    """Closes `reader`."""
+def rewritten(
+    storage: Storage, reader: Reader, location: str, rewrite: _Rewrite, check: Check, name: str = "rewritten"
+) -> Reader:
+    """Closes `reader`. Each way to rewrite a file has its own `name`."""
 
     def build(target: Path) -> None:
-        try:
-            rewrite(reader, location, target)
-        except (Error, MemoryError, ImportError):
-            raise
-        except pa.ArrowNotImplementedError as error:
-            raise unsupported(f'part of "{location}"', str(error)) from None
-        except Exception as error:  # Damaged bytes make the decoders raise nearly anything.
-            if isinstance(error, OSError) and error.errno:
-                raise
-            raise corrupt(location, str(error).strip() or "unexpected end of file") from None
+        with decoding(location):
+            rewrite(reader, location, target, check)
 
     with closing(reader):
-        derived = storage.open_derived(f"rewritten\n{location}\n{reader.version}", build)
-    derived.version = f"{reader.version} rewritten"
+        derived = storage.open_derived(f"{name}\n{location}\n{reader.version}", build)
+    derived.version = f"{reader.version} {name}"
     return derived
+
+
+@contextmanager
+def decoding(location: str) -> Iterator[None]:
+    try:
+        yield
+    except (Error, MemoryError, ImportError):
+        raise
+    except pa.ArrowNotImplementedError as error:
+        raise unsupported(f'part of "{location}"', str(error)) from None
+    except Exception as error:  # Damaged bytes make the decoders raise nearly anything.
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise corrupt(location, str(error).strip() or "unexpected end of file") from None
 
 
 def _rewriter(reader: Reader) -> _Rewrite | None:
@@ -120,34 +130,37 @@ def _rewriter(reader: Reader) -> _Rewrite | None:
     return _rewrite_avro if start == avro_container.MAGIC else _rewrite_orc if start.startswith(orc.MAGIC) else None
 
 
-def rewrite_parquet(reader: Reader, location: str, target: Path) -> None:
-    def open_with(unit: str) -> pq.ParquetFile:
-        return pq.ParquetFile(as_file(reader), coerce_int96_timestamp_unit=unit, page_checksum_verification=True)
+def open_with_arrow(reader: Reader, int96_unit: str) -> pq.ParquetFile:
+    return pq.ParquetFile(as_file(reader), coerce_int96_timestamp_unit=int96_unit, page_checksum_verification=True)
 
+
+def rewrite_parquet(reader: Reader, location: str, target: Path, check: Check, repairs: Sequence[Repair]) -> None:
     def read(unit: str) -> Iterator[pa.RecordBatch]:
-        yield from open_with(unit).iter_batches(use_threads=False)
+        yield from open_with_arrow(reader, unit).iter_batches(use_threads=False)
 
-    source = open_with("us")
+    source = open_with_arrow(reader, "us")
     batches = microsecond_batches(read, source.schema_arrow) if has_int96(source.metadata) else read("us")
-    _write(source.schema_arrow, batches, target)
+    empty = pa.record_batch([pa.nulls(0, field.type) for field in source.schema_arrow], schema=source.schema_arrow)
+    _write(repaired(empty, repairs).schema, (repaired(batch, repairs) for batch in batches), target, check)
 
 
-def _rewrite_avro(reader: Reader, location: str, target: Path) -> None:
-    _write(*read_avro_rows(as_file(reader), reader.size, location), target)
+def _rewrite_avro(reader: Reader, location: str, target: Path, check: Check) -> None:
+    _write(*read_avro_rows(as_file(reader), reader.size, location), target, check)
 
 
-def _rewrite_orc(reader: Reader, location: str, target: Path) -> None:
+def _rewrite_orc(reader: Reader, location: str, target: Path, check: Check) -> None:
     try:
-        _write(*orc.read_orc_rows(as_file(reader), location), target)
+        _write(*orc.read_orc_rows(as_file(reader), location), target, check)
     except orc.BeyondNanoseconds:
-        _write(*orc.read_orc_rows(as_file(reader), location, wide_times=as_file(reader)), target)
+        _write(*orc.read_orc_rows(as_file(reader), location, wide_times=as_file(reader)), target, check)
 
 
-def _write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], target: Path) -> None:
+def _write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], target: Path, check: Check) -> None:
     options = {"store_schema": False, "store_decimal_as_integer": True, "write_page_checksum": True}
     with target.open("wb") as file, pq.ParquetWriter(file, schema, **options) as writer:
         group, rows, size = [], 0, 0
         for batch in batches:
+            check()
             group.append(batch)
             rows, size = rows + len(batch), size + batch.nbytes
             if rows >= _ROW_GROUP_ROWS or size >= _ROW_GROUP_BYTES:

@@ -66,6 +66,7 @@ class _ParquetSnapshot:
             np.array([rows for _, rows in summaries], np.int64),
             tuple((field.id, field.name) for field in walk(self.schema)),
             {id_: column.values for id_, column in by_id.items()},
+            follows_spark=True,
         )
 
     def select(self, predicate: Predicate) -> Selection:
