@@ -189,3 +189,9 @@ def test_bounds_that_cross_skip_nothing(db, catalog):
     register(db, table.metadata_location)
     for condition in ("s = 'a'", "s >= 'é'", "n < 2", "n <> 1"):
         assert in_every_mode(db, f"SELECT count(*) FROM t WHERE {condition}") == [(1,)]
+
+
+def test_a_default_past_the_year_9999(db, table_with):
+    table = table_with((2, "d", "date"))
+    register(db, table.edit(lambda json: json["schemas"][0]["fields"][1].update({"initial-default": "+10000-01-02"})))
+    assert in_every_mode(db, "SELECT d::text FROM t") == [("10000-01-02",)]

@@ -187,6 +187,8 @@ def _text(json: Any, type_: Type) -> str:
     match type_:
         case Primitive(Kind.BINARY | Kind.FIXED):
             return "".join(f"\\x{byte:02X}" for byte in bytes.fromhex(json))
+        case Primitive(Kind.DATE | Kind.TIMESTAMP | Kind.TIMESTAMPTZ):
+            return str(json).removeprefix("+")  # Java writes one before a year past 9999
         case StructType(fields):
             parts = (f"{_quoted(f.name)}: {nested(json.get(str(f.id), f.initial_default), f)}" for f in fields)
             return "{" + ", ".join(parts) + "}"
