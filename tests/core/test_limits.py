@@ -110,3 +110,10 @@ def test_views_that_double_at_each_level_are_refused(db):
     with fails("54001"):
         for level in range(12):
             db.sql(f"CREATE VIEW v{level + 1} AS SELECT a.n FROM v{level} a, v{level} b")
+
+
+def test_a_long_list_of_rows_keeps_the_meaning_of_null(db):
+    pairs = ", ".join(f"({n}, 'k{n}')" for n in range(5000))
+    rows = "VALUES (1, 'k1'), (1, 'k2'), (1, NULL), (-1, NULL)"
+    found = db.sql(f"SELECT (n, s) IN ({pairs}) FROM ({rows}) v(n, s) ORDER BY n DESC, s").fetchall()
+    assert found == [(True,), (False,), (None,), (False,)]

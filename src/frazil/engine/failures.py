@@ -12,9 +12,9 @@ _STATES = [
         (r"^INTERRUPT|^Query interrupted", State.QUERY_CANCELED),
         (r"No space left on device|max_temp_directory_size", State.DISK_FULL),
         (r"^Out of Memory", State.OUT_OF_MEMORY),
-        (r"(division|modulo) by zero", State.DIVISION_BY_ZERO),
-        (r"Max expression depth|memory exhausted|stack", State.STATEMENT_TOO_COMPLEX),
-        (r"More than one row returned", State.CARDINALITY_VIOLATION),
+        (r"^[\w ]+: [\w ]*(division|modulo) by zero", State.DIVISION_BY_ZERO),
+        (r"^[\w ]+: (Max expression depth|memory exhausted|Maximum recursion|stack )", State.STATEMENT_TOO_COMPLEX),
+        (r"^[\w ]+: More than one row returned", State.CARDINALITY_VIOLATION),
         (r"^Conversion.*Unimplemented type for cast", State.CANNOT_COERCE),
         (r"Unknown TimeZone", State.INVALID_PARAMETER_VALUE),
         (

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from frazil.errors import Error, State
 from frazil.sql.bound import NULL, Constant, Expr, apply, each, field_of, once, sql
 from frazil.sql.coercion import category
-from frazil.sql.library.resolver import Resolver, struct_value
+from frazil.sql.library.constructors import struct_value
+from frazil.sql.library.resolver import Resolver
 from frazil.sql.types import UNKNOWN, Kind, ListType, MapType, Primitive, StructType, Type, list_of, struct_of
 
 

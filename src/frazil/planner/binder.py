@@ -36,7 +36,9 @@ def bind_query(context: Context, query: syntax.Query, outer: Scope) -> BoundQuer
                 context, query, _as_rows(context, bound, outer, isinstance(body, syntax.SetOperations)), outer
             )
     context.pins.count_text(bound.sql)
-    return BoundQuery(prefix + bound.sql, bound.outputs)
+    return BoundQuery(
+        prefix + bound.sql, bound.outputs, bound.sorted and replace(bound.sorted, sql=prefix + bound.sorted.sql)
+    )
 
 
 def _as_rows(context: Context, query: BoundQuery, outer: Scope, only_names: bool) -> Rows:

@@ -11,8 +11,8 @@ from frazil.planner.windows import bind_window, sort_keys
 from frazil.sql import syntax
 from frazil.sql.bound import Constant, Expr, Reference, Trait, constant, field_of, sql
 from frazil.sql.coercion import resolved
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Lambda, Modifiers, Role, SortKey
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.names import quote_name
 from frazil.sql.parsing.type_syntax import cast_function_type
 from frazil.sql.type_names import postgres_name
@@ -110,19 +110,24 @@ def _modifiers(clause: Clause, node: syntax.Call, arguments: Sequence[Expr]) -> 
             message = "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
             raise Error(State.INVALID_COLUMN_REFERENCE, message)
         clause.resolver.require_order(arguments)
-        # PostgreSQL finds the distinct values by sorting them, and users rely on seeing them so.
-        if (
-            node.name.endswith("_agg")
-            and not (order or node.window)
-            and all(isinstance(a, Constant) for a in arguments[1:])
-        ):
-            order = [SortKey(value, descending=False, nulls_first=False) for value in arguments[:1] if value.traits]
+    if not (order or node.window) and node.name.endswith(("_agg", "collect_list")):
+        order = _implied_order(clause, node, arguments)
+    elif not node.within_group:
+        order = [key for key in order if key.value.traits]
     if node.filter and Role.AGGREGATE not in clause.resolver.roles(node.name) and node.window:
         raise unsupported("FILTER with a window function that is not an aggregate")
     condition = clause.condition(node.filter, "FILTER", forbidden) if node.filter else None
     return Modifiers(
         node.distinct, order, condition, bind_window(clause, node.window) if node.window else None, node.ignore_nulls
     )
+
+
+def _implied_order(clause: Clause, node: syntax.Call, arguments: Sequence[Expr]) -> list[SortKey]:
+    """Users rely on PostgreSQL finding distinct values by sorting, and on its keeping a subquery's order."""
+    if not node.distinct:
+        return list(clause.scope.order)
+    is_plain = all(isinstance(argument, Constant) for argument in arguments[1:])
+    return [SortKey(value, descending=False, nulls_first=False) for value in arguments[:1] if is_plain and value.traits]
 
 
 def _only_if(condition: Expr, value: Expr) -> Expr:

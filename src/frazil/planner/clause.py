@@ -31,6 +31,7 @@ class Clause:
     aliases: Mapping[str, Expr] = field(default_factory=dict)  # select-list items, which a name falls back on
     windows: Mapping[str, syntax.Window] = field(default_factory=dict)
     opaque: Collection[str] = ()  # the SQL of expressions that what is built on them must not look into
+    only_exact_names: bool = False  # the scope is not complete yet, so a name that matches loosely is refused
     names: dict[int, str] = field(default_factory=dict)  # filled in for `column_name`
 
     @property

@@ -6,7 +6,8 @@ from difflib import get_close_matches
 from frazil.errors import Error, State
 from frazil.planner.scope import Range, Scope, Variable, find_variable
 from frazil.sql.bound import Expr, constant, each, field_of
-from frazil.sql.library.resolver import Resolver, struct_value
+from frazil.sql.library.constructors import struct_value
+from frazil.sql.library.resolver import Resolver
 from frazil.sql.names import Name, display_name
 from frazil.sql.types import Kind, ListType, MapType, Primitive, StructType, kind_of
 

@@ -1,7 +1,7 @@
 """What the parts of the binder share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from frazil.catalog.catalog import Catalog
@@ -12,6 +12,7 @@ from frazil.formats.snapshot import Snapshot
 from frazil.planner.scope import RESERVED, Aliases, Output, Scope, TableUse
 from frazil.sql import syntax
 from frazil.sql.bound import MARK, Expr, Reference, Trait
+from frazil.sql.library.definitions import SortKey
 from frazil.sql.library.resolver import Resolver
 from frazil.sql.names import quote_name
 
@@ -23,9 +24,18 @@ _MOST_TEXT = 1024**3
 
 
 @dataclass(frozen=True, slots=True)
+class Sorted:
+    """A query with its sort keys among its columns, since DuckDB forgets a subquery's order when it aggregates."""
+
+    sql: str
+    keys: Sequence[SortKey]  # the SQL of each is a column's name
+
+
+@dataclass(frozen=True, slots=True)
 class BoundQuery:
     sql: str
     outputs: Sequence[Output]
+    sorted: Sorted | None = None
 
 
 @dataclass(slots=True)
@@ -84,6 +94,11 @@ def scan_mark(use_number: int) -> str:
 def count_mark(use_number: int) -> str:
     """For the rows that metadata has counted, and that the scan then leaves out."""
     return f"{MARK}count {use_number}{MARK}"
+
+
+def keys_of(alias: str, keys: Sequence[SortKey]) -> list[SortKey]:
+    """Those of a `Sorted`, for a query that reads it under this alias."""
+    return [replace(key, value=Reference(f"{alias}.{key.value.sql}", key.value.type, Trait.COLUMN)) for key in keys]
 
 
 def select_list(values: Sequence[Expr], outputs: Sequence[Output]) -> str:

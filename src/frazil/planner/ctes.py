@@ -31,9 +31,10 @@ def bind_ctes(context: Context, query: syntax.Query, outer: Scope) -> tuple[str,
         if bound is None:
             bound = context.bind_query(written.query, scope)
             cte.outputs = renamed(bound.outputs, written.alias)
+            cte.keys = bound.sorted.keys if bound.sorted else ()
         scope.ctes[name.text] = cte
         columns = ", ".join(quote_name(output.alias) for output in cte.outputs)
-        definitions.append(f"{cte.alias}({columns}) AS {written.materialized or ''} ({bound.sql})")
+        definitions.append(f"{cte.alias}({columns}) AS {written.materialized or ''} ({(bound.sorted or bound).sql})")
     return f"WITH {'RECURSIVE ' * query.recursive}{', '.join(definitions)} ", scope
 
 

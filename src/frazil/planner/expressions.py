@@ -8,11 +8,14 @@ from frazil.errors import Error, State, unsupported
 from frazil.planner import calls, predicates
 from frazil.planner.clause import OF_A_SUBQUERY, Clause, forbid
 from frazil.planner.columns import bind_column, bind_field, find_range, whole_row
+from frazil.planner.context import keys_of
 from frazil.sql import syntax
-from frazil.sql.bound import NULL, Expr, Trait, constant, each, number, once, traits_of
+from frazil.sql.bound import NULL, Expr, Reference, Trait, constant, each, number, once, traits_of
 from frazil.sql.coercion import resolved
+from frazil.sql.library.constructors import array_of, struct_value
 from frazil.sql.library.logic import connected, negation
-from frazil.sql.library.resolver import COMPARISONS, array_of, struct_value
+from frazil.sql.library.resolver import COMPARISONS
+from frazil.sql.names import quote_name
 from frazil.sql.parameters import parameter
 from frazil.sql.types import BOOLEAN, INT, INTERVAL, Kind, ListType, Type, kind_of, list_of
 
@@ -46,6 +49,10 @@ def _parameter(clause: Clause, node: syntax.Parameter) -> Expr:
 
 def _column(clause: Clause, node: syntax.ColumnName) -> Expr:
     value, clause.names[id(node)] = bind_column(clause.resolver, node.path, clause.scope, clause.aliases)
+    if clause.only_exact_names and not (
+        isinstance(value, Reference) and value.variable and value.variable.name == node.path[-1].text
+    ):
+        raise Error(State.AMBIGUOUS_COLUMN, "a later table may have a better match")
     return value
 
 
@@ -183,7 +190,11 @@ def _subquery(clause: Clause, node: syntax.Subquery) -> Expr:
         return Expr(f"EXISTS ({query.sql})", BOOLEAN, OF_A_SUBQUERY)
     [output] = query.outputs
     if node.kind == "array":
-        return Expr(f"ARRAY({query.sql})", list_of(output.type), OF_A_SUBQUERY)
+        alias = clause.context.pins.fresh_name("rows")
+        keys = ", ".join(key.sql for key in keys_of(alias, query.sorted.keys if query.sorted else ()))
+        values = f"list({alias}.{quote_name(output.alias)}{' ORDER BY ' * bool(keys)}{keys})"
+        text = f"(SELECT coalesce({values}, []) FROM ({(query.sorted or query).sql}) AS {alias})"
+        return Expr(text, list_of(output.type), OF_A_SUBQUERY)
     clause.names[id(node)] = output.name
     return Expr(f"({query.sql})", output.type, OF_A_SUBQUERY)
 

@@ -25,6 +25,8 @@ def bind_from(context: Context, select: syntax.Select, outer: Scope) -> tuple[st
             parts.pop()
         parts.append(part)
         scope = scope.beside(part.scope)
+    if len(sources) == 1 and not isinstance(sources[0], syntax.Join):
+        scope = replace(scope, order=parts[0].scope.order)
     return f" FROM {', '.join(part.sql for part in parts)}" if parts else "", scope
 
 

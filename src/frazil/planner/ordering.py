@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from frazil.errors import Error, State, unsupported
 from frazil.planner.clause import PER_ROW, Clause
-from frazil.planner.context import BoundQuery, Context, read_from, select_list
+from frazil.planner.context import BoundQuery, Context, Sorted, keys_of, select_list
 from frazil.planner.scope import Aliases, Output, Scope, origins_of
 from frazil.sql import syntax
 from frazil.sql.bound import Constant, Expr, Trait
 from frazil.sql.coercion import resolved
 from frazil.sql.library.definitions import SortKey
 from frazil.sql.library.json.keys import order_key
+from frazil.sql.names import quote_name
 from frazil.sql.types import LONG, UNKNOWN
 
 
@@ -33,6 +34,7 @@ class Rows:
     distinct_on: Sequence[syntax.Expression] = ()
     passes_filters: bool = True
     only_names: bool = False  # it can be ordered by its items alone
+    inherited_order: Sequence[SortKey] = ()  # of a sorted subquery whose rows it passes on
 
 
 def finish(context: Context, query: syntax.Query, rows: Rows, outer: Scope) -> BoundQuery:
@@ -45,18 +47,31 @@ def finish(context: Context, query: syntax.Query, rows: Rows, outer: Scope) -> B
         Output(item.name, aliases.fresh(item.name), value.type, origins_of(value) if passes else (), _literal(item))
         for item, value in zip(items, values, strict=True)
     ]
-    select = f"SELECT {_distinct(rows, order)}{select_list(values, outputs)}"
-    if query.with_ties and limit:
-        keys = [Output("", aliases.fresh("key"), key.value.type) for key in order]
-        select += f", {select_list([key.value for key in order], keys)}" if keys else ""
-        source, columns = read_from(context, BoundQuery(select + rows.source, [*outputs, *keys]))
-        order = [replace(key, value=column) for key, column in zip(order, columns[len(outputs) :], strict=True)]
-        ranking = f"rank() OVER ({_order_by(order, ())}) - {offset.sql if offset else 0}"
-        select = f"SELECT {select_list(columns[: len(outputs)], outputs)} FROM {source}"
-        select += f" QUALIFY {ranking} <= {limit.sql} AND {limit.sql} > 0{_order_by(order, ())}"
-    else:
-        select += rows.source + _order_by(order, items) + (f" LIMIT {limit.sql}" if limit else "")
-    return BoundQuery(select + (f" OFFSET {offset.sql}" if offset else ""), outputs)
+    head, tail = f"SELECT {_distinct(rows, order)}", f" OFFSET {offset.sql}" if offset else ""
+    ending = (f" LIMIT {limit.sql}" if limit and not query.with_ties else "") + (tail if not query.with_ties else "")
+    plain = f"{head}{select_list(values, outputs)}{rows.source}{_order_by(order, items)}{ending}"
+    if not (keys := order or rows.inherited_order):
+        return BoundQuery(plain, outputs)
+    added = [Item("key", key.value) for key in keys if all(item.value.sql != key.value.sql for item in items)]
+    every = [*outputs, *(Output("", aliases.fresh("key"), item.value.type) for item in added)]
+    listed = select_list([*values, *(item.value for item in added)], every)
+    keyed = f"{head}{listed}{rows.source}{_order_by(order, [*items, *added])}{ending}"
+    named = (every[_ordinal(key.value, [*items, *added]) - 1] for key in keys)
+    columns = [replace(key, value=Expr(quote_name(o.alias), o.type)) for key, o in zip(keys, named, strict=True)]
+    if query.with_ties:
+        plain = _with_ties(context, Sorted(keyed, columns), outputs, limit, offset) + tail
+        return BoundQuery(plain, outputs)
+    return BoundQuery(plain, outputs, Sorted(keyed, columns))
+
+
+def _with_ties(
+    context: Context, query: Sorted, outputs: Sequence[Output], limit: Expr | None, offset: Expr | None
+) -> str:
+    alias = context.pins.fresh_name("rows")
+    order = _order_by(keys_of(alias, query.keys), ())
+    kept = limit and f"rank() OVER ({order}) - {offset.sql if offset else 0} <= {limit.sql} AND {limit.sql} > 0"
+    columns = ", ".join(f"{alias}.{quote_name(output.alias)}" for output in outputs)
+    return f"SELECT {columns} FROM ({query.sql}) AS {alias}{f' QUALIFY {kept}' if kept else ''}{order}"
 
 
 def ordinal_of(key: syntax.Expression, items: Sequence[Item], clause: str) -> int | None:
@@ -79,9 +94,15 @@ def ordinal_of(key: syntax.Expression, items: Sequence[Item], clause: str) -> in
 
 def key_sql(value: Expr, items: Sequence[Item]) -> str:
     """An item goes by its number, so that it is computed once. DuckDB would take a bare number for one."""
+    if ordinal := _ordinal(value, items):
+        return str(ordinal)
+    return f"coalesce({value.sql}, NULL)" if isinstance(value, Constant) else value.sql
+
+
+def _ordinal(value: Expr, items: Sequence[Item]) -> int:
+    """0 if it is not among them. Two items such as random() have the same SQL, so the very one comes first."""
     alike = [number for number, item in enumerate(items, 1) if item.value.sql == value.sql]
-    ordinal = next((number for number in alike if items[number - 1].value is value), alike[0] if alike else None)
-    return str(ordinal) if ordinal else f"coalesce({value.sql}, NULL)" if isinstance(value, Constant) else value.sql
+    return next((number for number in alike if items[number - 1].value is value), alike[0] if alike else 0)
 
 
 def _literal(item: Item) -> Constant | None:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
 from frazil.planner.clause import OF_A_SUBQUERY, Clause
 from frazil.planner.context import BoundQuery, converted, read_from
 from frazil.sql import syntax
-from frazil.sql.bound import Constant, Expr, Trait, constant, each, field_of, listed, once, sql, traits_of
+from frazil.sql.bound import Constant, Expr, Reference, Trait, constant, each, field_of, listed, once, sql, traits_of
 from frazil.sql.coercion import resolved
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.logic import connected, negation, test
-from frazil.sql.library.resolver import COMPARISONS, Resolver, struct_value
+from frazil.sql.library.resolver import COMPARISONS, Resolver
 from frazil.sql.types import BOOLEAN, NUMERIC, UNKNOWN, Kind, ListType, StructType, kind_of, list_of
 
 _MOST_UNROLLED = 100
@@ -73,7 +74,18 @@ def in_list(clause: Clause, node: syntax.InList) -> Expr:
     rows = [_fields(clause, value) for value in node.values]
     if len(left) == 1 and all(len(row) == 1 for row in rows):
         return _among(clause.resolver, left[0], [row[0] for row in rows])
+    if len(rows) > _MOST_UNROLLED and all(len(row) == len(left) and not traits_of(row) for row in rows):
+        return _among_rows(clause.resolver, left, rows)
     return connected("OR", [_compared(clause.resolver, "=", left, row) for row in rows])
+
+
+def _among_rows(resolver: Resolver, left: Sequence[Expr], rows: Sequence[Sequence[Expr]]) -> Expr:
+    """As a join, since DuckDB plans a long OR in quadratic time. The tests of single fields add nothing but pruning."""
+    columns = list(zip(left, *rows, strict=True))
+    own, *others = zip(*(resolver.comparable(column) for column in columns), strict=True)
+    text = f"(({listed(own)}) IN (VALUES {', '.join(f'({listed(row)})' for row in others)}))"
+    fields = [_among(resolver, column[0], column[1:]) for column in columns if not column[0].traits & Trait.VOLATILE]
+    return connected("AND", [*fields, Expr(text, BOOLEAN, traits_of(left) | OF_A_SUBQUERY)])
 
 
 def quantified(clause: Clause, node: syntax.Quantified) -> Expr:
@@ -92,6 +104,8 @@ def quantified(clause: Clause, node: syntax.Quantified) -> Expr:
         own, others = listed(pair[0] for pair in pairs), listed(pair[1] for pair in pairs)
         found = Expr(f"(({own}) IN (SELECT {others} FROM {source}))", BOOLEAN, traits_of(left) | OF_A_SUBQUERY)
         return negation(found) if node.every else found
+    if traits_of(left) & (Trait.AGGREGATE | Trait.WINDOW):
+        raise unsupported("an aggregate or a window function in a row that is compared with ANY or ALL")
     each_row = _compared(clause.resolver, node.symbol, left, columns)
     results = Expr(f"ARRAY(SELECT {each_row.sql} FROM {source})", list_of(BOOLEAN), each_row.traits | OF_A_SUBQUERY)
     return _reduced(results, node.every)
@@ -126,6 +140,11 @@ def _compared(resolver: Resolver, symbol: str, left: Sequence[Expr], right: Sequ
     *leading, last = pairs = _pairs(left, right)
     if symbol in ("=", "<>") or not leading:
         return connected("OR" if symbol == "<>" else "AND", [resolver.call(symbol, pair) for pair in pairs])
+    if not all(isinstance(value, Constant | Reference) for pair in pairs for value in pair):
+        size = len(pairs)
+        return once(
+            [*(a for a, _ in pairs), *(b for _, b in pairs)], lambda *v: _compared(resolver, symbol, v[:size], v[size:])
+        )
     # The first pair that is not equal decides, and a NULL before that leaves it unknown.
     branches = (f"WHEN {resolver.call('=', p).sql} IS NOT TRUE THEN {resolver.call(symbol[0], p).sql}" for p in leading)
     return Expr(

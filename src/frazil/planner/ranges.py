@@ -7,7 +7,7 @@ from functools import partial
 from frazil.catalog.catalog import Relation
 from frazil.catalog.records import TableRecord, ViewRecord
 from frazil.errors import Error, State, unsupported
-from frazil.planner.context import BoundQuery, Context, scan_mark
+from frazil.planner.context import BoundQuery, Context, keys_of, scan_mark
 from frazil.planner.scope import Aliases, Cte, Origin, Output, Range, Scope, TableUse, Variable
 from frazil.planner.table_functions import bind_functions
 from frazil.planner.table_options import find_relation, point_in_history, sample_clause
@@ -50,7 +50,11 @@ def bind_range(
     else:
         assert isinstance(source, syntax.TableName)
         text, alias, item = _bind_name(context, source, before)
-    return Source(f"{text} AS {alias}", Scope([item] if item.path else [], item.variables, parent=before.parent), alias)
+    return Source(
+        f"{text} AS {alias}",
+        Scope([item] if item.path else [], item.variables, parent=before.parent, order=item.order),
+        alias,
+    )
 
 
 def _bind_functions(
@@ -104,7 +108,10 @@ def _as_range(
         Variable(output.name, f"{emitted}.{quote_name(output.alias)}".__str__, output.type, origins(output))
         for output in renamed(query.outputs, alias)
     ]
-    return query.alias if isinstance(query, Cte) else f"({query.sql})", emitted, Range(path, variables)
+    if isinstance(query, Cte):
+        return query.alias, emitted, Range(path, variables, order=keys_of(emitted, query.keys))
+    order = keys_of(emitted, query.sorted.keys) if query.sorted else ()
+    return f"({(query.sorted or query).sql})", emitted, Range(path, variables, order=order)
 
 
 def _bind_name(context: Context, table: syntax.TableName, before: Scope) -> tuple[str, str, Range]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from frazil.errors import Error, State
 from frazil.formats.snapshot import Snapshot
 from frazil.sql.bound import Constant, Expr, Reference, Trait
+from frazil.sql.library.definitions import SortKey
 from frazil.sql.names import Name, display_name
 from frazil.sql.types import Field, Type
 
@@ -28,6 +29,7 @@ class Cte:
     alias: str
     outputs: Sequence["Output"]
     references: int = 0
+    keys: Sequence[SortKey] = ()  # as those of a `Sorted`
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,7 @@ class Range:
     hidden: Sequence[Variable] = ()  # can be named, but `*` leaves them out
     is_scalar: bool = False  # its name stands for its one column, not for a row
     is_null_extended: bool = False
+    order: Sequence[SortKey] = ()  # of its rows, if it is a sorted subquery
 
     def null_extended(self) -> "Range":
         return replace(self, variables=[variable.null_extended() for variable in self.variables], is_null_extended=True)
@@ -93,6 +96,7 @@ class Scope:
     variables: Sequence[Variable] = ()  # what `*` stands for
     ctes: dict[str, Cte] = field(default_factory=dict)
     parent: "Scope | None" = None
+    order: Sequence[SortKey] = ()  # of its rows, if they are those of a sorted subquery
 
     def beside(self, other: "Scope") -> "Scope":
         for name in {item.path for item in self.ranges} & {item.path for item in other.ranges}:

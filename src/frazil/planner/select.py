@@ -43,9 +43,11 @@ def bind_select(context: Context, select: syntax.Select, outer: Scope, is_sorted
         counted = (Expr(f"({i.value.sql} + {count_mark(first_use)})", i.value.type, i.value.traits) for i in items)
         items = [Item(item.name, value) for item, value in zip(items, counted, strict=True)]
     # Whether dropping input rows by an output column's value leaves the other output rows as they were.
-    has_windows = traits_of(item.value for item in items) & Trait.WINDOW
-    passes_filters = not (has_sets or has_windows or select.qualify or select.distinct_on)
-    return Rows(with_aliases, items, source, select.distinct, select.distinct_on, passes_filters)
+    traits = traits_of(item.value for item in items)
+    passes_filters = not (has_sets or traits & Trait.WINDOW or select.qualify or select.distinct_on)
+    merges_rows = grouping or select.having or select.distinct or select.distinct_on or traits & Trait.AGGREGATE
+    order = () if merges_rows else scope.order
+    return Rows(with_aliases, items, source, select.distinct, select.distinct_on, passes_filters, inherited_order=order)
 
 
 def _is_one_table(sources: Sequence[syntax.Source]) -> bool:

@@ -14,8 +14,8 @@ from frazil.sql import syntax
 from frazil.sql.bound import Expr, Reference, Trait, apply, constant, field_of, listed, sql, traits_of
 from frazil.sql.coercion import resolved
 from frazil.sql.column_names import column_name
+from frazil.sql.library.constructors import array_of
 from frazil.sql.library.logic import connected
-from frazil.sql.library.resolver import array_of
 from frazil.sql.types import BOOLEAN, INT, INTEGERS, LONG, StructType, Type, children, kind_of, struct_of
 
 _NAMED_VALUE = {f"{type_}_array_elements{suffix}" for type_ in ("json", "jsonb") for suffix in ("", "_text")}
@@ -105,7 +105,7 @@ def _may_fail(array: Expr) -> bool:
 
 def _guards(context: Context, before: Scope) -> list[Expr]:
     """What WHERE asks of the items to the left. As in PostgreSQL, a function never sees a row that fails it."""
-    bound = map(Clause(context, replace(before, parent=None)).tentatively, context.guards)
+    bound = map(Clause(context, replace(before, parent=None), only_exact_names=True).tentatively, context.guards)
     return [test for test in bound if test and test.type == BOOLEAN and not test.traits & (PER_ROW | Trait.VOLATILE)]
 
 

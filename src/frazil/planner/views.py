@@ -36,7 +36,7 @@ def expand_view(context: Context, name: str, key: str | None, view: ViewRecord, 
     )
     try:
         query = inner.bind_query(queries.query(Reader(split(view.sql, view.dialect)[0])), Scope())
-        return BoundQuery(query.sql, _outputs(view, query.outputs))
+        return replace(query, outputs=_outputs(view, query.outputs))
     except Error as error:
         if error.position is None and not error.sqlstate.startswith("42"):
             raise

@@ -143,7 +143,7 @@ def once(values: Sequence[Expr], body: Callable[..., Expr]) -> Expr:
     """`body` may use its arguments many times, and inside lambdas; it must use no other expression of the user's."""
     if all(map(_is_simple, values)):
         return body(*values)
-    stand_ins = [value if isinstance(value, Constant) else parameter_for("v", value, value.type) for value in values]
+    stand_ins = [v if isinstance(v, Constant) else parameter_for(f"v{n}", v, v.type) for n, v in enumerate(values)]
     bound = {name.sql: value for name, value in zip(stand_ins, values, strict=True) if name is not value}
     result = body(*stand_ins)
     text = f"invoke(lambda {', '.join(bound)}: {result.sql}, {listed(bound.values())})"

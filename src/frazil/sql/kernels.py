@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from frazil.errors import Error
 from frazil.sql.bound import MARK, Constant, Expr, constant, each, listed, number, sql, traits_of
-from frazil.sql.types import INTERVAL, NUMERIC, ListType, Type, shape_of, walk
-from frazil.sql.values import ARROW_HOURS, from_arrow, to_arrow
+from frazil.sql.types import INTERVAL, NUMERIC, ListType, Primitive, Type, shape_of, walk
+from frazil.sql.values import ARROW_HOURS, fitted, from_arrow, to_arrow
 
 
 class Kernel(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
@@ -35,7 +35,15 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
         if self.strict and None in row:
             return None
         try:
-            return function(*row)
+            value = function(*row)
+            if (
+                self.lenient
+                and isinstance(value, Decimal)
+                and isinstance(type_ := self.result, Primitive)
+                and type_ is not NUMERIC
+            ):
+                return fitted(value, type_)
+            return value
         except Error:
             if self.lenient:
                 return None

@@ -12,7 +12,8 @@ from frazil.errors import Error, State, unsupported
 from frazil.sql import types
 from frazil.sql.bound import NULL, Expr, constant, number
 from frazil.sql.escapes import require_valid_text
-from frazil.sql.library.resolver import Resolver, array_of, struct_value
+from frazil.sql.library.constructors import array_of, struct_value
+from frazil.sql.library.resolver import Resolver
 from frazil.sql.types import MAX_PRECISION, Kind, ListType, Primitive, Type
 from frazil.sql.values import Interval
 

@@ -16,6 +16,7 @@ from frazil.sql.types import STRING
 _RESERVED_FUNCTIONS = ("CAST", "LEFT", "RIGHT", "LIKE", "ILIKE", "OVERLAPS")
 _TAKING_UNITS = ("TIMESTAMPADD", "DATEADD", "DATE_ADD", "TIMESTAMPDIFF", "DATEDIFF", "DATE_DIFF", "TIMEDIFF")
 _PARTITIONS, _ORDERS = ("PARTITION BY", "DISTRIBUTE BY", "CLUSTER BY"), ("ORDER BY", "SORT BY")
+_FOR_SYNTAX = ("interval_fields", "interval_input", "round_seconds", "subscript")  # and not for users to call
 _TRIMS = {"BOTH": "btrim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _BOUNDS = ("UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING")
 
@@ -25,6 +26,8 @@ def call(reader: Reader) -> Expression:
     if not sees_identifier(reader) and word not in _RESERVED_FUNCTIONS:
         raise reader.error()
     name = reader.keyword().text
+    if name in _FOR_SYNTAX or (name == "slice" and not reader.is_spark):
+        raise Error(State.UNDEFINED_FUNCTION, f"function {name} does not exist", None, position)
     reader.expect("(")
     special = _with_unit if reader.is_spark and word in _TAKING_UNITS else _SPECIAL.get(word)
     found = special(reader, Call(position, name, ())) if special else _arguments(reader, Call(position, name, ()))

@@ -134,6 +134,8 @@ def _interval_of_units(reader: Reader) -> Expression | None:
         is_standard = not (parts or sign or unit.endswith("S") or "WEEK" in unit) and amount.kind is Lexeme.STRING
         if is_standard and not (reader.is_spark and reader.peek().word in _UNITS and not reader.sees("TO")):
             return None
+        if amount.kind is Lexeme.STRING and not reader.is_spark:
+            return None  # in `interval '90' minutes`, PostgreSQL sees an alias
         parts.append(f"{sign}{amount.text} {unit}")
     text = syntax.Value(position, " ".join(parts), UNKNOWN)
     return syntax.Cast(position, text, syntax.TypeName(INTERVAL, "interval")) if parts else None

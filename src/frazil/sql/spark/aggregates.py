@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from frazil.errors import Error, State, unsupported
 from frazil.sql.bound import Expr, Trait, constant, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, Role
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.spark import aggregate, builds
 from frazil.sql.spark.arithmetic import as_number, quotient
 from frazil.sql.spark.building import literal, named, untyped

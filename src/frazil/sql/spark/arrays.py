@@ -2,8 +2,8 @@
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, constant, each, failure, field_of, once, sql
+from frazil.sql.library.constructors import array_of, struct_value
 from frazil.sql.library.definitions import Call
-from frazil.sql.library.resolver import array_of, struct_value
 from frazil.sql.spark import builds, define
 from frazil.sql.spark.building import bounded, define_once, literal, mismatch, named, postgres, untyped
 from frazil.sql.spark.coercion import MOMENTS

@@ -8,7 +8,8 @@ from frazil.sql.bound import NULL, Constant, Expr, failure, once, sql
 from frazil.sql.coercion import Coercions
 from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import POSTGRES, Call
-from frazil.sql.library.resolver import Resolver, unresolved
+from frazil.sql.library.overloads import unresolved
+from frazil.sql.library.resolver import Resolver
 from frazil.sql.spark import builds
 from frazil.sql.types import STRING, Type
 

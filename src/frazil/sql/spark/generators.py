@@ -2,8 +2,8 @@
 
 from frazil.errors import Error, State
 from frazil.sql.bound import NULL, Expr, constant, each, once, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.spark import builds
 from frazil.sql.spark.arrays import element_of, places
 from frazil.sql.spark.building import limited, literal, mismatch, named, untyped

@@ -2,8 +2,8 @@
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, each, listed, once, parameter_for, sql, traits_of
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, Lambda
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.spark import builds
 from frazil.sql.spark.arrays import element_of, places
 from frazil.sql.spark.building import named

@@ -1,8 +1,8 @@
 """Maps and structs."""
 
 from frazil.sql.bound import Expr, constant, field_of, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.spark import builds, define
 from frazil.sql.spark.arrays import element_of
 from frazil.sql.spark.building import literal, mismatch, named

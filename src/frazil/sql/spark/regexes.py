@@ -10,8 +10,8 @@ import regex
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Constant, Expr, constant, constant_text, each, once, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.spark import builds, kernel
 from frazil.sql.spark.building import named
 from frazil.sql.types import STRING, map_of

@@ -3,10 +3,11 @@
 from frazil.errors import unsupported
 from frazil.sql.bound import Constant, Expr, Trait, constant, listed, sql, traits_of
 from frazil.sql.coercion import as_decimal, decimal_type
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, Role, aggregate, builds
 from frazil.sql.library.numbers.casts import INTEGER_NAMES
 from frazil.sql.library.numbers.decimals import quotient
-from frazil.sql.library.resolver import struct_value, unresolved
+from frazil.sql.library.overloads import unresolved
 from frazil.sql.types import BINARY, INT, LONG, MAX_PRECISION, NUMERIC, Kind, Primitive, kind_of, list_of
 
 _COUNT = decimal_type(19, 0)

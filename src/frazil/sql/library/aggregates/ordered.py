@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from frazil.errors import State
 from frazil.sql.bound import Constant, Expr, constant, each, failure, once, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, Role, builds
 from frazil.sql.library.logic import connected, test
-from frazil.sql.library.resolver import struct_value, unresolved
-from frazil.sql.types import BOOLEAN, DOUBLE, LONG, ListType, list_of
+from frazil.sql.library.overloads import unresolved
+from frazil.sql.types import BOOLEAN, DOUBLE, LONG, STRING, UNKNOWN, ListType, list_of
 
 _BAD_FRACTION = State.NUMERIC_VALUE_OUT_OF_RANGE, "a percentile must be between 0 and 1"
 
@@ -88,7 +89,7 @@ def hypothetical(call: Call, *arguments: Expr) -> Expr:
         raise unresolved(call.name, [argument.type for argument in arguments])
     before: Expr = constant(call.name == "cume_dist", BOOLEAN)
     for key, own in reversed(list(zip(keys, arguments, strict=False))):
-        own = call.cast(own, key.value.type) if isinstance(own, Constant) and isinstance(own.value, str | None) else own
+        own = constant(own.value, UNKNOWN) if isinstance(own, Constant) and own.type == STRING else own
         template = f"""CASE WHEN $1 IS NOT DISTINCT FROM $2 THEN $3 WHEN $1 IS NULL THEN {key.nulls_first}
             WHEN $2 IS NULL THEN {not key.nulls_first} ELSE $1 {">" if key.descending else "<"} $2 END"""
         before = sql(template, BOOLEAN, *call.resolver.comparable([key.value, own]), before)

@@ -5,7 +5,7 @@ from frazil.sql.array_literals import MAX_DIMENSIONS, other_lower_bound, too_man
 from frazil.sql.bound import Constant, Expr, each, failure, once, sql
 from frazil.sql.library.arrays.dimensions import depth_of, flattened, leaf_of, nested
 from frazil.sql.library.definitions import Call, builds, define
-from frazil.sql.library.resolver import unresolved
+from frazil.sql.library.overloads import unresolved
 from frazil.sql.types import STRING, Kind, ListType, kind_of
 
 MAX_FILL = 10_000_000

@@ -7,8 +7,8 @@ from frazil.sql.array_literals import parse_array, parse_row
 from frazil.sql.bound import Constant, Expr, constant, once, sql
 from frazil.sql.kernels import in_python
 from frazil.sql.library.arrays.dimensions import depth_of, leaf_of, nested
+from frazil.sql.library.constructors import array_of, struct_value
 from frazil.sql.library.definitions import Call, builds
-from frazil.sql.library.resolver import array_of, struct_value
 from frazil.sql.types import INT, STRING, StructType, Type, list_of
 
 # One dimension, with nothing to unquote, trim or take for NULL.

@@ -5,10 +5,10 @@ from typing import Any
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, constant_text, each, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, Role, SortKey, builds, kernel
 from frazil.sql.library.json.documents import normalized, quoted, refusal
 from frazil.sql.library.json.encoding import bracketed, enclosed, encoded, fields_of, labelled, member, object_of
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.types import JSON, JSONB, Primitive, list_of
 
 

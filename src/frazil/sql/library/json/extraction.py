@@ -9,11 +9,11 @@ import msgspec
 from frazil.errors import Error, State
 from frazil.sql.bound import Constant, Expr, constant
 from frazil.sql.library.arrays.dimensions import flattened
+from frazil.sql.library.constructors import array_of
 from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.json.documents import check_escapes, checked, normalized
 from frazil.sql.library.json.members import SPACE, unquoted
 from frazil.sql.library.json.native import Source, Step, extracted, is_native
-from frazil.sql.library.resolver import array_of
 from frazil.sql.types import BOOLEAN, INT, JSON, JSONB, SMALLINT, STRING
 
 _INTEGER = re.compile(r"\s*[+-]?0*\d{1,10}", re.ASCII)

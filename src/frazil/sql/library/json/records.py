@@ -9,12 +9,12 @@ from frazil.errors import Error, State, unsupported
 from frazil.sql.array_literals import parse_array, parse_row
 from frazil.sql.bound import Expr, constant, each, once, sql
 from frazil.sql.kernels import in_python
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, builds
 from frazil.sql.library.json.documents import refusal
 from frazil.sql.library.json.encoding import fields_of
 from frazil.sql.library.json.inspection import array_elements
 from frazil.sql.library.json.members import pairs, parts, type_of, unquoted
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.types import JSON, JSONB, STRING, ListType, MapType, StructType, Type, list_of, map_of, struct_of
 
 

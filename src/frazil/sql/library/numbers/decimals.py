@@ -177,8 +177,10 @@ def remainder(call: Call, left: Expr, right: Expr) -> Expr:
 @builds("div(numeric, numeric) -> numeric")
 def whole_quotient(call: Call, left: Expr, right: Expr) -> Expr:
     result = decimal_type(digits(left)[0] + digits(right)[1], 0)
-    if digits(left)[1] == digits(right)[1] == 0:
-        return sql("$1::HUGEINT // $2::HUGEINT", result, left, right)
+    whole, scale = map(max, digits(left), digits(right))
+    if whole + 2 * scale <= MAX_PRECISION:
+        unscaled = f"CAST(CAST(${{}} AS DECIMAL({MAX_PRECISION},{scale})) * {10**scale} AS HUGEINT)"
+        return sql(f"{unscaled.format(1)} // {unscaled.format(2)}", result, left, right)
     return in_python(divide_whole, result, left, right)
 
 

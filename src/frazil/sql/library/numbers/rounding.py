@@ -4,7 +4,7 @@ import math
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 
 from frazil.errors import Error, State
-from frazil.sql.bound import Constant, Expr, constant, failure, sql
+from frazil.sql.bound import Constant, Expr, constant, failure, once, sql
 from frazil.sql.coercion import decimal_type
 from frazil.sql.kernels import in_python
 from frazil.sql.library.definitions import Call, builds, define
@@ -58,8 +58,22 @@ def at_places(value: Decimal, places: int, name: str) -> Decimal:
 
 
 @builds("width_bucket(numeric, numeric, numeric, int4) -> int4")
-def exact_bucket(call: Call, *arguments: Expr) -> Expr:
-    return call.python(bucket, *arguments)
+def exact_bucket(call: Call, value: Expr, *bounds: Expr) -> Expr:
+    known = [bound.value for bound in bounds if isinstance(bound, Constant) and bound.value is not None]
+    if isinstance(value, Constant) or len(known) < len(bounds) or known[0] >= known[1] or not 0 < known[2] < 2**31 - 1:
+        return call.python(bucket, value, *bounds)
+    low, high, count = bounds
+
+    def chosen(own: Expr) -> Expr:
+        share = call.function(
+            "div", call.function("*", call.function("-", own, low), count), call.function("-", high, low)
+        )
+        tests = call.function("<", own, low), call.function(">=", own, high)
+        return call.sql(
+            "CASE WHEN $1 THEN 0 WHEN $2 THEN $3 + 1 ELSE CAST($4 AS INTEGER) + 1 END", *tests, count, share
+        )
+
+    return once([value], chosen)
 
 
 def bucket(value: Decimal, low: Decimal, high: Decimal, count: int) -> int:

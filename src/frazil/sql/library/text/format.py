@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from frazil.errors import Error, State
 from frazil.sql.bound import Expr, apply, constant, constant_text
+from frazil.sql.library.constructors import array_of
 from frazil.sql.library.definitions import Call, builds
-from frazil.sql.library.resolver import array_of
 from frazil.sql.library.text.concatenation import output_text
 from frazil.sql.library.text.limits import check_size
 from frazil.sql.library.text.quoting import quote_ident, quote_nullable

@@ -116,7 +116,11 @@ def _from_iso(text: str) -> _Total:
     return total
 
 
-@kernel("cast(text) -> interval")
+# What `(n || ' days')::interval` makes.
+_ONE_UNIT = "CASE WHEN regexp_full_match($1, '-?[0-9]{1,8} (second|minute|hour|day|week|month|year)s?') THEN $1 END"
+
+
+@kernel("cast(text) -> interval", fast=_ONE_UNIT)
 def parse_interval(text: str, fields: str = "") -> Interval:
     try:
         total = _from_iso(text) if text.startswith("P") and len(text) <= 256 else _from_words(text, fields)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from frazil.errors import State
 from frazil.sql.bound import Expr, constant, each, failure, once, sql
+from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call, builds, define
-from frazil.sql.library.resolver import struct_value
 from frazil.sql.library.variant.documents import json_of
 from frazil.sql.library.variant.paths import called, unless_null
 from frazil.sql.library.variant.values import JSON_NULL, TEXT, VARIANT, names_of

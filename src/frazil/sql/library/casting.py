@@ -1,0 +1,98 @@
+"""Finds the definition of a cast, or casts a nested value part by part."""
+
+from decimal import Decimal
+from functools import cache
+from typing import TYPE_CHECKING
+
+from frazil.errors import Error, State
+from frazil.sql.bound import Constant, Expr, apply, constant, each, field_of, number, once, sql
+from frazil.sql.coercion import as_decimal
+from frazil.sql.library.constructors import array_of, struct_value
+from frazil.sql.library.definitions import Call, Definition, Library, Modifiers
+from frazil.sql.library.signatures import Wanted, parse_signature
+from frazil.sql.types import (
+    INTEGERS,
+    NUMERIC,
+    UNKNOWN,
+    Kind,
+    ListType,
+    MapType,
+    Primitive,
+    StructType,
+    Type,
+    list_of,
+    shape_of,
+    struct_of,
+)
+
+if TYPE_CHECKING:
+    from frazil.sql.library.resolver import Resolver
+
+
+_CONTAINERS = {ListType: "anyarray", StructType: "struct", MapType: "map"}
+
+
+def cast(resolver: "Resolver", value: Expr, target: Type, lenient: bool = False) -> Expr:
+    """The type NUMERIC itself, as opposed to an equal one, leaves an exact number with the digits that it has."""
+    source = value.type
+    if target is NUMERIC and isinstance(source, Primitive) and source.kind in (*INTEGERS, Kind.DECIMAL):
+        if isinstance(value, Constant) and value.value is not None:
+            return number(Decimal(value.value))
+        target = as_decimal(source)
+    if source == target or target == UNKNOWN:
+        return value
+    if isinstance(value, Constant) and source == UNKNOWN:
+        if value.value is None:
+            return constant(None, as_decimal(Primitive(Kind.SMALLINT)) if target is NUMERIC else target)
+        return resolver.cast(constant(value.value), target, lenient)
+    if source == UNKNOWN:
+        return sql("$1", target, value)
+    if type(source) is type(target) and not isinstance(target, Primitive):
+        built = _cast_parts(resolver, value, target, lenient)
+    elif definition := _casts(resolver.library).get((_key(source), _key(target))):
+        built = definition.build(Call(resolver, "cast", target, Modifiers(), lenient), value)
+    else:
+        raise Error(State.CANNOT_COERCE, f"cannot cast type {source} to {target}")
+    return built if isinstance(built, Constant) else Expr(built.sql, built.type, built.traits, "cast", (value,))
+
+
+def _cast_parts(resolver: "Resolver", value: Expr, target: Type, lenient: bool) -> Expr:
+    source = value.type
+    if shape_of(source) == shape_of(target):
+        return value
+    if isinstance(source, ListType) and isinstance(target, ListType):
+        # In PostgreSQL, int[] is also the type of an array of more dimensions.
+        is_deeper = isinstance(source.element.type, ListType) and isinstance(target.element.type, Primitive)
+        wanted = target if is_deeper else target.element.type
+        if isinstance(value, Constant) and not value.value:
+            return constant(value.value, list_of(wanted))
+        if isinstance(value, Constant) and not is_deeper:
+            items = [resolver.cast(constant(item, source.element.type), wanted, lenient) for item in value.value]
+            return array_of(resolver.unify(items, "ARRAY"))
+        return each(value, lambda item: resolver.cast(item, wanted, lenient))
+    if isinstance(source, MapType) and isinstance(target, MapType):
+        given, entry = (list_of(struct_of([("key", m.key.type), ("value", m.value.type)])) for m in (source, target))
+        return sql("map_from_entries($1)", target, resolver.cast(apply("map_entries", given, value), entry, lenient))
+    assert isinstance(source, StructType) and isinstance(target, StructType)
+    if len(source.fields) != len(target.fields):
+        raise Error(State.CANNOT_COERCE, f"cannot cast type {source} to {target}")
+    pairs = list(zip(source.fields, target.fields, strict=True))
+
+    def rebuilt(struct: Expr) -> Expr:
+        made = struct_value(
+            [(b.name, resolver.cast(field_of(struct, a.name, a.type), b.type, lenient)) for a, b in pairs]
+        )
+        return sql("CASE WHEN $1 IS NOT NULL THEN $2 END", made.type, struct, made, cast=False)
+
+    return once([value], rebuilt)
+
+
+def _key(type_: Wanted) -> str:
+    return type_ if isinstance(type_, str) else type_.kind if isinstance(type_, Primitive) else _CONTAINERS[type(type_)]
+
+
+@cache
+def _casts(library: Library) -> dict[tuple[str, str], Definition]:
+    """Of two definitions of one cast the later counts, so a dialect can borrow them all and then replace some."""
+    signatures = ((parse_signature(d.signature), d) for d in library.definitions["cast"])
+    return {(_key(s.parameters[0].type), _key(s.result)): definition for s, definition in signatures}
