@@ -1,5 +1,6 @@
 """Files that store a column as another type than their table declares."""
 
+import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -84,3 +85,11 @@ def test_a_rewrite_can_be_canceled(tmp_path):
     control.cancel()
     with fails("57014"):
         mount.open(pattern.replace("*", "0"))
+
+
+def test_geoparquet_notes_change_nothing(db, tmp_path):
+    point = bytes.fromhex("00000000013ff00000000000004000000000000000")
+    notes = {"geo": json.dumps({"version": "0.4.0", "columns": {"g": {"encoding": "WKB"}}})}
+    pq.write_table(pa.table({"g": [point]}, metadata=notes), tmp_path / "f.parquet")
+    register(db, tmp_path / "f.parquet")
+    assert in_every_mode(db, "SELECT g FROM t") == [(point,)]

@@ -47,6 +47,7 @@ class Engine:
         allowed = ", ".join(map(quote_text, (SCHEME, f"{segments}{os.sep}")))
         database.execute(
             f"""SET GLOBAL TimeZone = 'UTC';
+            SET GLOBAL enable_geoparquet_conversion = false;
             SET allowed_directories = [{allowed}];
             SET allowed_configs = ['TimeZone', 'enable_progress_bar', 'enable_progress_bar_print', 'errors_as_json'];
             SET enable_external_access = false;
