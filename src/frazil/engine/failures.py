@@ -16,6 +16,7 @@ _STATES = [
         (r"^[\w ]+: (Max expression depth|memory exhausted|Maximum recursion|stack )", State.STATEMENT_TOO_COMPLEX),
         (r"^[\w ]+: More than one row returned", State.CARDINALITY_VIOLATION),
         (r"^Conversion.*Unimplemented type for cast", State.CANNOT_COERCE),
+        (r"^[\w ]+: .*Map keys must be unique", State.DATA_EXCEPTION),
         (r"Unknown TimeZone", State.INVALID_PARAMETER_VALUE),
         (
             r"subtract infinite|Date out of range|not in timestamp range|Overflow in (timestamp|\w+ of INTERVAL)"
