@@ -195,3 +195,26 @@ def test_a_default_past_the_year_9999(db, table_with):
     table = table_with((2, "d", "date"))
     register(db, table.edit(lambda json: json["schemas"][0]["fields"][1].update({"initial-default": "+10000-01-02"})))
     assert in_every_mode(db, "SELECT d::text FROM t") == [("10000-01-02",)]
+
+
+def test_equality_delete_on_a_float_partition_before_its_promotion(db, catalog):
+    schema = pa.schema({"id": pa.int64(), "p": pa.float32()})
+    table = catalog.create_table("tables.t", schema)
+    table.update_spec().add_identity("p").commit()
+    table.append(pa.table({"id": [1, 2], "p": [0.1, 0.1]}, schema))
+    deleter = Deleter(table.metadata_location)
+    deleter.equality(pa.table({"id": [1], "p": [0.1]}, schema), [1, 2], partition=[0.1])
+
+    def promote(metadata):
+        [old] = metadata["schemas"]
+        metadata["schemas"].append(
+            old | {"schema-id": 1, "fields": [old["fields"][0], old["fields"][1] | {"type": "double"}]}
+        )
+        metadata["current-schema-id"] = 1
+        for snapshot in metadata["snapshots"]:
+            snapshot["schema-id"] = 0
+
+    register(db, deleter.edit(promote))
+    latest = db.sql("SELECT snapshot_id FROM t.refs").fetchall()[0][0]
+    for table in ("t", f"t VERSION AS OF {latest}"):
+        assert in_every_mode(db, f"SELECT id FROM {table}") == [(2,)]

@@ -74,7 +74,7 @@ def translate(cause: BaseException) -> Error:
     state = next((state for pattern, state in _STATES if pattern.search(first_line)), State.INTERNAL_ERROR)
     if state is State.QUERY_CANCELED:
         return canceled()
-    message = _MESSAGES.get(state) or _PREFIX.sub("", first_line)
+    message = _MESSAGES.get(state) or _PREFIX.sub("", first_line).rpartition("SetFallible(). Error: ")[2]
     if state is State.NUMERIC_VALUE_OUT_OF_RANGE and (types := _NUMBER_TYPE.findall(message)):
         message = f"{_NUMBER_NAMES.get(types[-1]) or types[-1].replace('DECIMAL', 'numeric')} out of range"
     return Error(state, message or type(cause).__name__, _HINTS.get(state))
