@@ -134,7 +134,10 @@ class Deleter:
         return self.location
 
     def _write_manifest(self, files, sequence_number):
-        partition = [_field(1000 + n, name, "string", True) for n, name in enumerate(files[0]["partition"])]
+        partition = [
+            _field(1000 + n, name, "float" if isinstance(value, float) else "string", True)
+            for n, (name, value) in enumerate(files[0]["partition"].items())
+        ]
         fields = [
             _field(134, "content", "int"),
             _field(100, "file_path", "string"),

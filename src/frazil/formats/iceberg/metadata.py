@@ -87,7 +87,7 @@ class Metadata:
         return self._schemas[snapshot["schema-id"]]
 
     def path_ever(self, field_id: int, schema: StructType) -> tuple[Field, ...]:
-        """The fields that lead through structs to this one, as it is in `schema` or, if it was dropped, as it last was."""
+        """The fields that lead through structs to this one, as it is in `schema` or else as it last was."""
         paths = (_path_to(field_id, past) for past in reversed(self._schemas.values()))
         return _path_to(field_id, schema) or next(filter(None, paths), ())
 
