@@ -16,7 +16,6 @@ from frazil.formats.iceberg.puffin import read_deletion_vector
 from frazil.formats.parquet.footer import read_columns
 from frazil.formats.positions import as_bitmap
 from frazil.formats.snapshot import Deletes, EqualityDelete
-from frazil.sql.types import StructType
 from frazil.storage import locations
 from frazil.storage.store import Storage
 
@@ -39,8 +38,8 @@ class _DeleteFile:
 
 
 class DeleteIndex:
-    def __init__(self, storage: Storage, metadata: Metadata, schema: StructType, manifests: Sequence[Manifest]) -> None:
-        self._storage, self._metadata, self._schema = storage, metadata, schema
+    def __init__(self, storage: Storage, metadata: Metadata, manifests: Sequence[Manifest]) -> None:
+        self._storage, self._metadata = storage, metadata
         self._by_path: dict[str, list[_DeleteFile]] = defaultdict(list)
         self._by_partition: dict[str, list[_DeleteFile]] = defaultdict(list)
         self._global: list[_DeleteFile] = []
@@ -84,7 +83,7 @@ class DeleteIndex:
         if file.path not in self._equalities:
             file.manifest.require_readable([file.index])
             ids = file.entry.get("equality_ids") or ()
-            key = tuple(self._metadata.path_ever(id_, self._schema) for id_ in ids)
+            key = tuple(map(self._metadata.path_ever, ids))
             if not key or not all(key):
                 raise corrupt(
                     file.manifest.location, f'the key of "{file.path}" is not made of columns or their fields'

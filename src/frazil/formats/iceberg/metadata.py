@@ -86,15 +86,15 @@ class Metadata:
             raise corrupt(self.location, f"it lacks the schema of snapshot {snapshot['snapshot-id']}")
         return self._schemas[snapshot["schema-id"]]
 
-    def path_ever(self, field_id: int, schema: StructType) -> tuple[Field, ...]:
-        """The fields that lead through structs to this one, as it is in `schema` or else as it last was."""
-        paths = (_path_to(field_id, past) for past in reversed(self._schemas.values()))
-        return _path_to(field_id, schema) or next(filter(None, paths), ())
+    def path_ever(self, field_id: int) -> tuple[Field, ...]:
+        """The fields that lead through structs to this one, as it is now or, if it was dropped, as it last was."""
+        paths = (_path_to(field_id, schema) for schema in reversed(self._schemas.values()))
+        return _path_to(field_id, self.schema) or next(filter(None, paths), ())
 
     def partition_sources_outside(self, schema: StructType) -> list[Field]:
         """The top-level columns that some spec takes as they are, and that `schema` lacks."""
         ids = {part.source_id for spec in self.specs.values() for part in spec if part.transform.name == "identity"}
-        paths = (self.path_ever(id_, self.schema) for id_ in sorted(ids - {field.id for field in schema.fields}))
+        paths = map(self.path_ever, sorted(ids - {field.id for field in schema.fields}))
         return [path[0] for path in paths if len(path) == 1]
 
     @cached_property

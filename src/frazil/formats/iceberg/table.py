@@ -99,11 +99,10 @@ class IcebergSnapshot:
         def load() -> tuple[DeleteIndex, int]:
             manifests = load_manifests(self._storage, self.metadata, listed)
             size = sum(manifest.size_in_memory + _BYTES_PER_DELETE_FILE * len(manifest) for manifest in manifests)
-            return DeleteIndex(self._storage, self.metadata, self.schema, manifests), size
+            return DeleteIndex(self._storage, self.metadata, manifests), size
 
         paths = tuple(manifest.manifest_path for manifest in listed)
-        key = "iceberg delete index", self.identity, self.metadata.location, str(self.schema), paths
-        return self._storage.memo.get(key, load)
+        return self._storage.memo.get(("iceberg delete index", self.identity, self.metadata.location, paths), load)
 
 
 def _only_on(field_ids: Collection[int | None], predicate: Predicate) -> Predicate:

@@ -49,7 +49,7 @@ def manifests(source: Source) -> Iterator[Row]:
 
 def _summaries(metadata: Metadata, listed: ManifestFile) -> Iterator[Row]:
     for part, summary in zip(metadata.specs[listed.partition_spec_id], listed.partitions or (), strict=False):
-        path = metadata.path_ever(part.source_id, metadata.schema)
+        path = metadata.path_ever(part.source_id)
         source = path[-1].type if path and isinstance(path[-1].type, Primitive) else _BYTES
         yield {
             "contains_null": summary.contains_null,
