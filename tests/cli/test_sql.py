@@ -61,6 +61,11 @@ def test_files_with_a_bom_and_crlf_and_pipes_are_scripts(frazil, tmp_path):
     assert frazil("sql", "--format", "csv", stdin="\ufeffSELECT s FROM t;").stdout == "s\né\n"
 
 
+def test_pasted_spaces_and_an_ascii_locale_change_nothing(frazil):
+    frazil.options["env"] |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert frazil("sql", "--format", "csv", stdin="SELECT\xa0'é'\xa0AS\xa0s").stdout == "s\né\n"
+
+
 def test_the_flag_beats_the_environment(frazil, tmp_path):
     frazil.options["env"]["FRAZIL_LAKE"] = "from-env"
     frazil("sql", "--lake", "from-flag", "--memory-limit", "500MB", "--threads", "1", "-c", "CREATE TABLE t (x int)")

@@ -145,4 +145,5 @@ def _reporting_errors() -> Iterator[None]:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     app(prog_name="frazil")

@@ -30,7 +30,8 @@ class Token(Struct, frozen=True, gc=False):
     end: int
 
 
-_WORD = r"(?P<word>[A-Za-z_\x80-\U0010ffff][\w$\x80-\U0010ffff]*)"
+_LETTERS = r"A-Za-z_\xa1-\ufefe\uff00-\U0010ffff"  # a no-break space, as pasted from a page, is a space
+_WORD = rf"(?P<word>[{_LETTERS}][\d${_LETTERS}]*)"
 _DIGITS = r"(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?"
 _SHARED = r"(?P<comment>/\*)|(?P<parameter>\$\d+)|(?P<punctuation>::|:=|=>|[()\[\],;.:])"
 # Strings with a line break between them are one.
