@@ -26,6 +26,9 @@ def spark(db):
         ("SELECT explode(map(1, 2)) AS only_one", "42601"),
         ("SET spark.sql.ansi.enabled = false", "0A000"),
         ("SET spark.sql.mapKeyDedupPolicy = LAST_WIN", "0A000"),
+        ("SET TIME ZONE '+05:30'", "0A000"),
+        ("SELECT rand(42)", "0A000"),
+        ("SELECT randn(42)", "0A000"),
         ("CACHE TABLE nowhere", "42P01"),
         ("SELECT repeat('ab', 2000000000)", "54000"),
         ("SELECT sequence(1, 2000000000)", "54000"),
@@ -68,6 +71,12 @@ def test_a_replacement_that_fails_keeps_the_table(spark, query):
     with pytest.raises(frazil.Error, match=r"reads it|zero"):
         spark.sql(f"CREATE OR REPLACE TABLE t AS {query}")
     assert spark.sql("SELECT id FROM t").fetchall() == [(1,)]
+
+
+def test_an_insert_refuses_a_structs_fields_in_another_order(spark):
+    spark.sql("CREATE TABLE t (s STRUCT<a: INT, b: INT>)")
+    with pytest.raises(frazil.Error, match="another order"):
+        spark.sql("INSERT INTO t SELECT named_struct('b', 1, 'a', 2)")
 
 
 def test_an_insert_needs_every_column(spark):

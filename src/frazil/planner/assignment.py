@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from frazil.errors import Error, State
+from frazil.errors import Error, State, unsupported
 from frazil.sql.bound import NULL, Constant, Expr, apply, each, field_of, once, sql
 from frazil.sql.coercion import category
 from frazil.sql.library.constructors import struct_value
@@ -51,7 +51,13 @@ def _struct(resolver: Resolver, value: Expr, given: StructType, wanted: StructTy
     """Fields go by name; those of a ROW(...), which have none, by position."""
     names = [field.name.lower() for field in given.fields]
     known = [field.name.lower() for field in wanted.fields]
-    if names in ([f"{stem}{number}" for number in range(1, len(known) + 1)] for stem in ("f", "col")) and set(
+    if resolver.dialect == "spark" and len(names) == len(known):
+        # Spark goes by position, but under INSERT BY NAME by name: take only what can't be misread.
+        if any(name != own and name in known for name, own in zip(names, known, strict=True)):
+            hint = f"Write them in the order {', '.join(known)}."
+            raise unsupported(f'inserting the fields of "{column}" in another order', hint)
+        names = known
+    elif names in ([f"{stem}{number}" for number in range(1, len(known) + 1)] for stem in ("f", "col")) and set(
         names
     ) != set(known):
         names = known

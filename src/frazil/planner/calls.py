@@ -38,7 +38,10 @@ def bind_as_array(clause: Clause, node: syntax.Call, extra: Sequence[Expr] = ())
     resolver, roles = clause.resolver, clause.resolver.roles(node.name)
     if node.name == "struct":
         fields = enumerate(clause.expanded([syntax.Star(node.position)] if node.star else node.arguments), 1)
-        return struct_value([(name or f"col{n}", resolver.cast(v, resolved(v.type))) for n, (v, name) in fields]), False
+        parts = [(name or f"col{n}", value) for n, (value, name) in fields]
+        if resolver.dialect != "spark":  # where a NULL field has no type yet
+            parts = [(name, resolver.cast(value, resolved(value.type))) for name, value in parts]
+        return struct_value(parts), False
     arguments = [_lambda(clause, a) if isinstance(a, syntax.Lambda) else clause.bind(a) for a in node.arguments]
     values = [argument for argument in arguments if isinstance(argument, Expr)]
     if not roles and len(values) == 1:

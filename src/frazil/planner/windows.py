@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from frazil.errors import Error, State, unsupported
 from frazil.planner.clause import PER_ROW, Clause
 from frazil.sql import syntax
-from frazil.sql.bound import Constant, Expr, Trait, listed, traits_of
+from frazil.sql.bound import Constant, Expr, Trait, constant, listed, traits_of
 from frazil.sql.coercion import NUMBERS
 from frazil.sql.library.definitions import SortKey
 from frazil.sql.names import Name
@@ -91,6 +91,8 @@ def _range_offset(clause: Clause, offset: Expr, key: Expr) -> Expr:
     kind, given = kind_of(key.type), kind_of(offset.type)
     if kind in (Kind.DATE, Kind.TIME, Kind.INTERVAL, *TICKS_PER_DAY) and given in (Kind.UNKNOWN, Kind.INTERVAL):
         return clause.resolver.cast(offset, INTERVAL)
+    if kind is Kind.DATE and given in INTEGERS and clause.resolver.dialect == "spark" and isinstance(offset, Constant):
+        return constant(None if offset.value is None else Interval(days=offset.value), INTERVAL)
     if kind in NUMBERS and (given is Kind.UNKNOWN or given in (INTEGERS if kind in INTEGERS else NUMBERS)):
         return clause.resolver.comparable([key, offset])[1]
     raise unsupported(f"RANGE with an offset of type {offset.type} over a column of type {key.type}")

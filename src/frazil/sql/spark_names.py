@@ -71,6 +71,10 @@ def _text(node: object, depth: int) -> str:
         case syntax.Case(branches=branches, otherwise=otherwise):
             choices = " ".join(f"WHEN {text(test)} THEN {text(result)}" for test, result in branches)
             return f"CASE {choices}{f' ELSE {text(otherwise)}' if otherwise else ''} END"
+        case syntax.Call(name="div", arguments=[left, right]):
+            return f"({text(left)} div {text(right)})"
+        case syntax.Call(name="current_database"):
+            return "current_schema()"
         case syntax.Call(name="subscript", arguments=[base, index]):
             return f"{text(base)}[{text(index)}]"
         case syntax.Call(name=name, arguments=arguments, star=star, distinct=distinct):

@@ -151,6 +151,11 @@ def _select(reader: Reader, position: int) -> syntax.Select:
     select = syntax.Select(position, items, tables, condition("WHERE"), distinct=distinct, distinct_on=distinct_on)
     select = _grouped(reader, select) if reader.accept("GROUP BY") else select
     having, qualify = condition("HAVING"), condition("QUALIFY")
+    if reader.is_spark and any(isinstance(key, syntax.Grouping) and key.kind for key in select.group):
+        # Spark gives no grand total of no rows.
+        count, zero = syntax.Call(position, "count", (), star=True), syntax.Value(position, 0, None)
+        has_rows = syntax.Operator(position, ">", [count, zero])
+        having = syntax.Logical(position, "AND", [having, has_rows]) if having else has_rows
     windows = reader.separated(named_window) if reader.accept("WINDOW") else ()
     return replace(select, having=having, windows=windows, qualify=qualify or condition("QUALIFY"))
 

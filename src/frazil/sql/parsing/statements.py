@@ -12,13 +12,14 @@ from frazil.sql.parsing.operators import expression
 from frazil.sql.parsing.queries import QUERY_STARTS, sees_bracketed_query, with_query
 from frazil.sql.parsing.reader import Reader
 from frazil.sql.script import Statement, split
-from frazil.sql.spark_settings import own_setting
+from frazil.sql.spark_settings import own_setting, session_zone
 from frazil.sql.tokens import Lexeme
 
 _NOT_SUPPORTED = """ALTER ANALYZE CLOSE COMMENT COPY DEALLOCATE DECLARE DELETE DISCARD DO EXECUTE FETCH GRANT
     LISTEN LOCK MERGE NOTIFY OPTIMIZE PREPARE REFRESH RELEASE REVOKE SAVEPOINT TRUNCATE
     UNDROP UPDATE VACUUM""".split()  # noqa: SIM905
 _ADVICE = ("CACHE TABLE", "CACHE LAZY TABLE", "UNCACHE TABLE", "CLEAR CACHE", "REFRESH TABLE")
+_SPARK_PREFIXES = ("spark.", "hive.")
 _ISOLATION_LEVELS = ("READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ")
 _LISTINGS = {
     "TABLES": "table",
@@ -158,18 +159,24 @@ def _set(reader: Reader) -> ast.SetSetting | ast.Advice:
     name = _setting_name(reader)
     if needs_operator:
         reader.expect("=", "TO")
-    if reader.is_spark and name.text.startswith("spark."):
+    if reader.is_spark and name.text.startswith(_SPARK_PREFIXES):
         # The value is the rest of the statement, as it was written.
         text = reader.string() if reader.sees_string() else reader.rest().text
         while not reader.at_end:
             reader.take()
         own = own_setting(name.text, text)
-        return ast.SetSetting(Name(own, position=name.position), text) if own else ast.Advice("SET")
+        return ast.SetSetting(Name(own, position=name.position), session_zone(text)) if own else ast.Advice("SET")
+    if reader.is_spark and name.text == "timezone" and reader.sees_string():
+        return ast.SetSetting(name, session_zone(reader.string()))
     return ast.SetSetting(name, None if reader.accept("DEFAULT", "LOCAL") else ", ".join(reader.separated(value)))
 
 
-def _reset(reader: Reader) -> ast.SetSetting:
-    return ast.SetSetting(None if reader.accept("ALL") else _setting_name(reader), None)
+def _reset(reader: Reader) -> ast.SetSetting | ast.Advice:
+    name = None if reader.accept("ALL") else _setting_name(reader)
+    if name and reader.is_spark and name.text.startswith(_SPARK_PREFIXES):
+        own = own_setting(name.text, None)
+        return ast.SetSetting(Name(own, position=name.position), None) if own else ast.Advice("RESET")
+    return ast.SetSetting(name, None)
 
 
 def _begin(reader: Reader) -> ast.Begin:

@@ -38,12 +38,9 @@ for _name in ("covar_pop", "covar_samp", "regr_avgx", "regr_avgy", "regr_sxx", "
 aggregate("regr_count(float8, float8) -> int8", "regr_count")
 aggregate(named("bool_and every", "(bool) -> bool"), "bool_and")
 aggregate(named("bool_or some any", "(bool) -> bool"), "bool_or")
-for _name in ("min", "max", "mode"):
-    aggregate(f"{_name}(any) -> same", _name)
+aggregate("mode(any) -> same", "mode")
 for _name in ("bit_and", "bit_or", "bit_xor"):
     aggregate(named(_name, "(int2) -> int2", "(int4) -> int4", "(int8) -> int8"), _name)
-aggregate("max_by(any, any) -> same", "arg_max_null")
-aggregate("min_by(any, any) -> same", "arg_min_null")
 aggregate("median(float8) -> float8", "median")
 aggregate(named("listagg string_agg", "(text, text = '') -> text"), "string_agg")
 for _name in ("row_number", "rank", "dense_rank"):

@@ -42,14 +42,11 @@ define(
     "array_position(anyarray, anyelement) -> int8",
     "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(list_position($1, $2), 0) END",
 )
-define("array_max(anyarray) -> anyelement", "list_max($1)")
-define("array_min(anyarray) -> anyelement", "list_min($1)")
 define(
     "arrays_overlap(anyarray, anyarray) -> bool",
     """CASE WHEN list_has_any($1, $2) THEN true
     WHEN len($1) * len($2) = list_count($1) * list_count($2) THEN false END""",
 )
-define("array_sort(anyarray) -> anyarray", "list_sort($1, 'ASC', 'NULLS LAST')")
 define(
     "shuffle(anyarray) -> anyarray",
     "list_select($1, list_grade_up(list_transform($1, lambda item: random())))",
@@ -141,12 +138,6 @@ def _of_struct(call: Call, value: Expr, type_: StructType, name: object) -> Expr
         if field.name.lower() == str(name).lower():
             return field_of(value, field.name, field.type)
     raise Error(State.UNDEFINED_COLUMN, f'there is no field "{name}" in {type_}')
-
-
-@builds("sort_array(anyarray, bool = true) -> anyarray")
-def sort_array(call: Call, values: Expr, ascending: Expr) -> Expr:
-    order = "'ASC', 'NULLS FIRST'" if literal(call, ascending) else "'DESC', 'NULLS LAST'"
-    return call.sql(f"list_sort($1, {order})", values)
 
 
 @builds("flatten(anyarray) -> anyelement")

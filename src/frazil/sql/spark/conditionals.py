@@ -1,7 +1,7 @@
 """Choosing between values, NULL tests, and functions about types and errors."""
 
 from frazil.errors import State
-from frazil.sql.bound import RAISED, Constant, Expr, constant, number, sql
+from frazil.sql.bound import RAISED, Constant, Expr, constant, number, once, sql
 from frazil.sql.library.definitions import Call
 from frazil.sql.spark import builds, define
 from frazil.sql.spark.building import named, untyped
@@ -27,6 +27,16 @@ builds(named("current_database current_schema", "() -> text"))(
 )
 builds("current_catalog() -> text")(lambda call: constant(call.resolver.environment.catalog))
 builds(named("current_user session_user user", "() -> text"))(lambda call: constant(call.resolver.environment.user))
+
+
+@builds("nullif(any, any) -> same")
+def nullif(call: Call, value: Expr, other: Expr) -> Expr:
+    """The two are compared in a common type, but the result keeps the type of the first."""
+
+    def unless_equal(a: Expr, b: Expr) -> Expr:
+        return sql("CASE WHEN $1 THEN NULL ELSE $2 END", a.type, call.function("=", a, b), a, cast=False)
+
+    return once([untyped(value), untyped(other)], unless_equal)
 
 
 @builds("decode(any, any, any...) -> same")

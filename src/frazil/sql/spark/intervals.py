@@ -16,6 +16,9 @@ from frazil.sql.values import Interval
 
 _MICROS = f"(day($1) * {MICROS_PER_DAY} + (hour($1) * 60 + minute($1)) * 60000000 + microsecond($1))"
 _MONTHS = "(year($1) * 12 + month($1))"
+# In an interval of days and time, every 24 hours are a day on the wall clock.
+_IN_DAYS = f"""to_months({_MONTHS}) + to_days(CAST({_MICROS} // {MICROS_PER_DAY} AS INTEGER))
+    + to_microseconds({_MICROS} % {MICROS_PER_DAY})"""
 _SECONDS = "to_microseconds(CAST(CAST({} AS DECIMAL(18,6)) * 1000000 AS BIGINT))"
 
 define("make_ym_interval(int4 = 0, int4 = 0) -> interval", "to_years($1) + to_months($2)")
@@ -66,6 +69,8 @@ def temporal_arithmetic(call: Call, left: Expr, right: Expr) -> Expr:
     if b is Kind.INTERVAL and a in (*MOMENTS, Kind.STRING):
         if a is Kind.DATE and _keeps_a_date(right):
             return sql(f"$1 {symbol} $2", DATE, left, right)
+        if right.name != "make_interval" and call.zone.value != "UTC":
+            right = once([right], lambda span: sql(_IN_DAYS, INTERVAL, span))
         moved = shifted(call, left, right if symbol == "+" else sql("- $1", INTERVAL, right))
         return call.cast(moved, STRING) if a is Kind.STRING else moved
     if symbol == "-" and {a, b} <= {*MOMENTS, Kind.STRING}:

@@ -5,7 +5,7 @@ from frazil.sql.library.constructors import struct_value
 from frazil.sql.library.definitions import Call
 from frazil.sql.spark import builds, define
 from frazil.sql.spark.arrays import element_of
-from frazil.sql.spark.building import literal, mismatch, named
+from frazil.sql.spark.building import literal, mismatch, named, untyped
 from frazil.sql.types import UNKNOWN, MapType, StructType, list_of, map_of, struct_of
 
 define(named("size cardinality", "(map) -> int4"), "cardinality($1)")
@@ -55,7 +55,7 @@ def named_struct(call: Call, *parts: Expr) -> Expr:
     if len(parts) % 2:
         raise mismatch(call, *parts)
     return struct_value(
-        [(str(literal(call, name)), value) for name, value in zip(parts[::2], parts[1::2], strict=True)]
+        [(str(literal(call, name)), untyped(value)) for name, value in zip(parts[::2], parts[1::2], strict=True)]
     )
 
 
