@@ -49,6 +49,7 @@ class CreateTable:
     location: str | None
     query: Query | None
     or_replace: bool = False
+    must_exist: bool = False
 
 
 @dataclass(frozen=True)

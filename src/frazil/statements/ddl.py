@@ -42,6 +42,8 @@ def _skipped(command: str, kind: str, name: QualifiedName) -> Outcome:
 def create_table(context: Context, statement: ast.CreateTable) -> Outcome:
     command, tables, name = "CREATE TABLE", context.lake.tables, statement.name[-1].text
     context.require_writable(command)
+    if statement.must_exist:
+        context.require(statement.name)
     if statement.or_replace:
         _drop_replaced(context, statement)
     if not (namespace := free_name(context, statement.name, statement.if_not_exists)):

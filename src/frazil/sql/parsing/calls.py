@@ -49,7 +49,7 @@ def _arguments(reader: Reader, call: Call, first: Expression | None = None) -> C
         elif any(names):
             raise reader.error("A positional argument can't follow a named one.")
         names.append(name)
-        values.append(_argument(reader))
+        values.append(_argument(reader, takes_bare_label=reader.is_spark and call.name == "struct"))
     order = sort_keys(reader) if reader.accept("ORDER BY") else ()
     nulls = reader.accept("IGNORE NULLS", "RESPECT NULLS") == "IGNORE NULLS"
     given = names if any(names) else ()
@@ -58,7 +58,7 @@ def _arguments(reader: Reader, call: Call, first: Expression | None = None) -> C
     )
 
 
-def _argument(reader: Reader) -> Expression:
+def _argument(reader: Reader, takes_bare_label: bool = False) -> Expression:
     position = reader.position
     if not reader.is_spark:
         value = operators.expression(reader)
@@ -70,7 +70,8 @@ def _argument(reader: Reader) -> Expression:
         return syntax.Lambda(position, parameters, operators.expression(reader))
     else:
         value = syntax.Star(position) if reader.accept("*") else operators.expression(reader)
-    return syntax.Labelled(position, value, reader.name()) if reader.accept("AS") else value
+    is_labelled = reader.accept("AS") or (takes_bare_label and sees_identifier(reader))
+    return syntax.Labelled(position, value, reader.name()) if is_labelled else value
 
 
 def _modified(reader: Reader, call: Call) -> Call:

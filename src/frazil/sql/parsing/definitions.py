@@ -29,9 +29,7 @@ def parse_create(reader: Reader) -> ast.Parsed:
     if or_replace and kind != "view" and not (kind == "table" and reader.is_spark):
         raise unsupported(f"CREATE OR REPLACE {kind.upper()}")
     if_not_exists = bool(reader.accept("IF NOT EXISTS"))
-    name = reader.qualified_name()
-    if reader.is_spark:
-        name = (*name[:-1], replace(name[-1], text=name[-1].text.lower()))  # as its catalog stores them
+    name = _new_name(reader)
     if kind == "namespace":
         return ast.CreateNamespace(name, if_not_exists)
     if kind == "table":
@@ -39,6 +37,15 @@ def parse_create(reader: Reader) -> ast.Parsed:
     columns = reader.bracketed(reader.name) if reader.sees("(") else []
     reader.expect("AS")
     return ast.CreateView(name, if_not_exists, or_replace, columns, parse_query(reader), temporary)
+
+
+def parse_replace_table(reader: Reader) -> ast.CreateTable:
+    return replace(_create_table(reader, _new_name(reader), False), or_replace=True, must_exist=True)
+
+
+def _new_name(reader: Reader) -> tuple[Name, ...]:
+    *namespace, name = reader.qualified_name()
+    return *namespace, replace(name, text=name.text.lower()) if reader.is_spark else name  # as its catalog stores them
 
 
 def parse_drop(reader: Reader) -> ast.Drop:
@@ -118,13 +125,17 @@ def _partition_term(reader: Reader, columns: list[ast.ColumnDefinition]) -> ast.
     if first.text in _TIME_TRANSFORMS:
         term = ast.PartitionTerm(reader.name(), _TIME_TRANSFORMS[first.text])
     elif first.text in ("bucket", "truncate"):
+        column = reader.name() if reader.is_spark and reader.sees_name() else None  # either may come first
+        if column:
+            reader.expect(",")
         width = reader.integer()
         if not 0 < width < 2**31:
             raise Error(
                 State.INVALID_PARAMETER_VALUE, f"{first.text} needs a positive 32-bit width", None, first.position
             )
-        reader.expect(",")
-        term = ast.PartitionTerm(reader.name(), first.text, width)
+        if not column:
+            reader.expect(",")
+        term = ast.PartitionTerm(column or reader.name(), first.text, width)
     else:
         hint = "Use year, month, day, hour, bucket or truncate."
         raise Error(State.UNDEFINED_FUNCTION, f'unknown partition transform "{first.text}"', hint, first.position)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from frazil.errors import Error, State, unsupported
 from frazil.sql import ast, syntax
 from frazil.sql.names import Name, QualifiedName, display_name
-from frazil.sql.parsing.definitions import NAMESPACE_WORDS, parse_create, parse_drop, parse_query
+from frazil.sql.parsing.definitions import NAMESPACE_WORDS, parse_create, parse_drop, parse_query, parse_replace_table
 from frazil.sql.parsing.operators import expression
 from frazil.sql.parsing.queries import QUERY_STARTS, sees_bracketed_query, with_query
 from frazil.sql.parsing.reader import Reader
@@ -59,6 +59,8 @@ def parse_name(text: str, dialect: str = "postgres") -> QualifiedName:
 def _only_in_spark(reader: Reader) -> ast.Parsed | None:
     if command := reader.accept(*_ADVICE):
         return _advice(reader, command)
+    if reader.accept("REPLACE TABLE"):
+        return parse_replace_table(reader)
     words = [token.word for token in reader.statement.tokens] if reader.sees("WITH") else []
     return _with_then_insert(reader) if (")", "INSERT") in pairwise(words) else None
 

@@ -25,7 +25,7 @@ _LAYOUTS = dict.fromkeys((Kind.BOOLEAN, Kind.SMALLINT, Kind.INT, Kind.DATE), "<i
     Kind.DOUBLE: "<d",
 }
 _LAYOUTS |= dict.fromkeys((Kind.LONG, Kind.TIMESTAMP, Kind.TIMESTAMPTZ), "<q")
-_HASHABLE = {*_LAYOUTS, Kind.DECIMAL, Kind.STRING, Kind.BINARY}
+_HASHABLE = {*_LAYOUTS, Kind.DECIMAL, Kind.STRING, Kind.BINARY, Kind.UNKNOWN}
 _P1, _P2, _P3, _P4, _P5 = (
     0x9E3779B185EBCA87,
     0xC2B2AE3D27D4EB4F,
