@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,9 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     RAY_USAGE_STATS_ENABLED="0",
 )
+
+# A shell starts a background job with Ctrl-C ignored, and the tests that send one would then wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
