@@ -42,6 +42,7 @@ def test_a_tag_has_its_snapshots_schema_and_a_branch_the_tables(db, table):
     }
     for ref, rows in expected.items():
         assert in_every_mode(db, f"SELECT * FROM t VERSION AS OF '{ref}' ORDER BY id") == rows
+        assert db.sql(f'SELECT * FROM public.t."branch_{ref}" ORDER BY id').fetchall() == rows
     assert in_every_mode(db, "SELECT id FROM t VERSION AS OF 'v1' EXCEPT SELECT id FROM t") == [(1,)]
 
 

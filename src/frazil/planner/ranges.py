@@ -6,6 +6,7 @@ from functools import partial
 
 from frazil.catalog.catalog import Relation
 from frazil.catalog.records import TableRecord, ViewRecord
+from frazil.catalog.tables import METADATA_TABLES
 from frazil.errors import Error, State, unsupported
 from frazil.planner.context import BoundQuery, Context, keys_of, scan_mark
 from frazil.planner.scope import Aliases, Cte, Origin, Output, Range, Scope, TableUse, Variable
@@ -141,8 +142,9 @@ def _bind_name(context: Context, table: syntax.TableName, before: Scope) -> tupl
 def _bind_table(
     context: Context, table: syntax.TableName, relation: Relation, record: TableRecord, part: str | None
 ) -> tuple[str, str, Range]:
-    """`part` names a metadata table."""
-    pins, as_of = context.pins, point_in_history(context, table)
+    """`part` names a metadata table, a branch or a tag."""
+    pins, as_of = context.pins, point_in_history(context, table, part)
+    part = part if part in METADATA_TABLES else None
     name = relation.full_name + (f".{part}" if part else "")
     if (name, as_of) not in pins.snapshots:
         opening = relation.key, record, pins.catalog.transaction, pins.notices

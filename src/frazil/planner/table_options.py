@@ -15,9 +15,11 @@ from frazil.sql.bound import Expr, Trait
 from frazil.sql.names import Name, QualifiedName
 from frazil.sql.types import DOUBLE, INTEGERS, LONG, STRING, TIMESTAMPTZ, Kind, Type, kind_of
 
+_REF_PREFIXES = ("branch_", "tag_")
+
 
 def find_relation(context: Context, name: QualifiedName) -> tuple[Relation, str | None]:
-    """And the metadata table, for `"t$files"` or `t.files`. A relation that really has such a name comes first."""
+    """And what follows it, in `"t$files"`, `t.files` or `t.branch_b`. A relation that really has the name comes first."""
     catalog, where = context.pins.catalog, (context.catalog_name, context.search_path)
     try:
         return catalog.require(name, *where), None
@@ -25,15 +27,20 @@ def find_relation(context: Context, name: QualifiedName) -> tuple[Relation, str 
         table, dollar, part = name[-1].text.rpartition("$")
         # The quotes are there for the dollar sign, so the table's name may still differ in case.
         owner = (*name[:-1], Name(table, False, name[-1].position)) if dollar else name[:-1]
-        if part.lower() not in METADATA_TABLES or not 0 < len(owner) <= 3:
+        part = part.lower() if part.lower() in METADATA_TABLES else part
+        if not (part in METADATA_TABLES or part.startswith(_REF_PREFIXES)) or not 0 < len(owner) <= 3:
             raise
         relation = catalog.find(owner, *where)
         if relation is None or not isinstance(relation.record, TableRecord):
             raise error from None
-        return relation, part.lower()
+        return relation, part
 
 
-def point_in_history(context: Context, table: syntax.TableName) -> AsOf | None:
+def point_in_history(context: Context, table: syntax.TableName, part: str | None) -> AsOf | None:
+    if part and part not in METADATA_TABLES:
+        if table.timestamp or table.version:
+            raise Error(State.SYNTAX_ERROR, f"{part} can't be combined with AS OF", None, table.position)
+        return AsOf(ref=part.partition("_")[2])
     if (written := table.timestamp or table.version) and _is_awaited(context, written):
         return None
     if table.timestamp:
