@@ -19,7 +19,7 @@ _REF_PREFIXES = ("branch_", "tag_")
 
 
 def find_relation(context: Context, name: QualifiedName) -> tuple[Relation, str | None]:
-    """And what follows it, in `"t$files"`, `t.files` or `t.branch_b`. A relation that really has the name comes first."""
+    """And what follows it, in `"t$files"`, `t.files` or `t.branch_b`. A relation of that very name comes first."""
     catalog, where = context.pins.catalog, (context.catalog_name, context.search_path)
     try:
         return catalog.require(name, *where), None
