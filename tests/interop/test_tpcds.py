@@ -8,7 +8,7 @@ from tests.support.tpc_lake import check_embedded, each_query, write_source
 
 hot_tier, lake = tpc_lake.hot_tier, tpc_lake.lake
 
-# PostgreSQL needs ten minutes or so for scale 1.
+# PostgreSQL needs a quarter of an hour for scale 1.
 pytestmark = [each_query(tpcds.QUERY_NUMBERS), pytest.mark.timeout(3600)]
 
 
