@@ -62,7 +62,8 @@ def measure(tables: Sequence[EventTable], settings: Settings) -> dict:
 
 
 def _planners(table: EventTable, lake: Path, settings: Settings) -> dict[str, Callable[[], Worker]]:
-    with settings.start("bench.engines.frazil_queries:FrazilQueries", lake, settings.engine_options) as worker:
+    factory = "bench.engines.frazil_queries:FrazilQueries"
+    with settings.start(factory, settings.clock, lake, settings.engine_options) as worker:
         worker.call("register", {"events": table.metadata})
 
     def start_frazil() -> Worker:
