@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from frazil.errors import Error, State, unsupported
-from frazil.sql.bound import NULL, Constant, Expr, apply, each, field_of, once, sql
+from frazil.sql.bound import NULL, Constant, Expr, each, field_of, once, sql
 from frazil.sql.coercion import category
-from frazil.sql.library.constructors import struct_value
+from frazil.sql.library.constructors import map_as, struct_value
 from frazil.sql.library.resolver import Resolver
-from frazil.sql.types import UNKNOWN, Kind, ListType, MapType, Primitive, StructType, Type, list_of, struct_of
+from frazil.sql.types import UNKNOWN, Kind, ListType, MapType, Primitive, StructType, Type
 
 
 def assigned(resolver: Resolver, value: Expr, wanted: Type, column: str) -> Expr:
@@ -25,10 +25,7 @@ def assigned(resolver: Resolver, value: Expr, wanted: Type, column: str) -> Expr
             return resolver.cast(value, wanted)
         return each(value, lambda item: assigned(resolver, item, wanted.element.type, column))
     if isinstance(given, MapType) and isinstance(wanted, MapType):
-        own, entries = (list_of(struct_of([("key", m.key.type), ("value", m.value.type)])) for m in (given, wanted))
-        return sql(
-            "map_from_entries($1)", wanted, assigned(resolver, apply("map_entries", own, value), entries, column)
-        )
+        return map_as(value, wanted, lambda entries, type_: assigned(resolver, entries, type_, column))
     is_literal = given == UNKNOWN or (isinstance(value, Constant) and given == Primitive(Kind.STRING))
     if not is_literal and not _is_assignable(given, wanted):
         message = f'column "{column}" is of type {wanted} but expression is of type {given}'

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from frazil.errors import Error, State
 from frazil.server.pgwire.oids import PG_TYPES, wire_type
-from frazil.sql.render import temporal
 from frazil.sql.render.arrays import (
     BYTES,
     TEXT,
@@ -28,6 +27,7 @@ from frazil.sql.render.json_text import json_text
 from frazil.sql.render.scalars import scalar_text
 from frazil.sql.render.text import array_element, is_record
 from frazil.sql.types import Kind, Primitive, StructType, Type
+from frazil.sql.values import INFINITE_DAYS, INFINITE_TICKS
 
 EPOCH_DAYS = 10_957  # PostgreSQL counts from 2000-01-01
 JSONB_VERSION = b"\x01"
@@ -85,12 +85,12 @@ def _since_2000(values: NDArray[Any], epoch: int, infinite: int, layout: str) ->
 
 
 def _dates(array: pa.Array) -> pa.Array:
-    return _since_2000(numbers(array, pa.int32()), EPOCH_DAYS, temporal.INFINITE_DATE, ">i4")
+    return _since_2000(numbers(array, pa.int32()), EPOCH_DAYS, INFINITE_DAYS, ">i4")
 
 
 def _timestamps(array: pa.Array) -> pa.Array:
     micros = numbers(array.cast(pa.timestamp("us", array.type.tz)), pa.int64())
-    return _since_2000(micros, EPOCH_DAYS * 86_400 * 10**6, temporal.INFINITE_TIMESTAMP, ">i8")
+    return _since_2000(micros, EPOCH_DAYS * 86_400 * 10**6, INFINITE_TICKS, ">i8")
 
 
 def _intervals(array: pa.Array) -> pa.Array:

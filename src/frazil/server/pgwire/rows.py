@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from frazil.server.pgwire.binary import column_binary, length_words, records
 from frazil.sql.render.arrays import BYTES, concat, contents, elements, keep_nulls, numbers, sizes
-from frazil.sql.render.temporal import INFINITE_TIMESTAMP
 from frazil.sql.render.text import array_element, column_text
 from frazil.sql.types import Column, Kind, Type, kind_of
+from frazil.sql.values import INFINITE_TICKS
 
 
 def data_rows(batch: pa.RecordBatch, columns: Sequence[Column], binary: Sequence[bool]) -> bytes:
@@ -36,5 +36,5 @@ def _without_nanoseconds(array: pa.Array, type_: Type) -> pa.Array:
     if array.type.unit != "ns":
         return array
     nanos = numbers(array, pa.int64())
-    micros = np.where(np.abs(nanos) == INFINITE_TIMESTAMP, nanos, nanos // 1000)
+    micros = np.where(np.abs(nanos) == INFINITE_TICKS, nanos, nanos // 1000)
     return keep_nulls(pa.array(micros, pa.timestamp("us", array.type.tz)), array)

@@ -5,9 +5,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from frazil.errors import Error, State
-from frazil.sql.bound import Constant, Expr, apply, constant, each, field_of, number, once, sql
+from frazil.sql.bound import Constant, Expr, constant, each, field_of, number, once, sql
 from frazil.sql.coercion import as_decimal
-from frazil.sql.library.constructors import array_of, struct_value
+from frazil.sql.library.constructors import array_of, map_as, struct_value
 from frazil.sql.library.definitions import Call, Definition, Library, Modifiers
 from frazil.sql.library.signatures import Wanted, parse_signature
 from frazil.sql.types import (
@@ -22,7 +22,6 @@ from frazil.sql.types import (
     Type,
     list_of,
     shape_of,
-    struct_of,
 )
 
 if TYPE_CHECKING:
@@ -71,8 +70,7 @@ def _cast_parts(resolver: "Resolver", value: Expr, target: Type, lenient: bool) 
             return array_of(resolver.unify(items, "ARRAY"))
         return each(value, lambda item: resolver.cast(item, wanted, lenient))
     if isinstance(source, MapType) and isinstance(target, MapType):
-        given, entry = (list_of(struct_of([("key", m.key.type), ("value", m.value.type)])) for m in (source, target))
-        return sql("map_from_entries($1)", target, resolver.cast(apply("map_entries", given, value), entry, lenient))
+        return map_as(value, target, lambda entries, wanted: resolver.cast(entries, wanted, lenient))
     assert isinstance(source, StructType) and isinstance(target, StructType)
     if len(source.fields) != len(target.fields):
         raise Error(State.CANNOT_COERCE, f"cannot cast type {source} to {target}")

@@ -1,14 +1,11 @@
-"""Arrays and structs made of given values."""
+"""Arrays, structs and maps made of given values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from frazil.errors import Error, State
-from frazil.sql.bound import Constant, Expr, apply, constant, traits_of
+from frazil.sql.bound import Constant, Expr, apply, constant, sql, traits_of
 from frazil.sql.names import quote_name
-from frazil.sql.types import (
-    list_of,
-    struct_of,
-)
+from frazil.sql.types import MapType, Type, list_of, struct_of
 
 
 def array_of(items: Sequence[Expr]) -> Expr:
@@ -26,3 +23,10 @@ def struct_value(fields: Sequence[tuple[str, Expr]]) -> Expr:
     text = ", ".join(f"{quote_name(name)} := {value.sql}" for name, value in fields)
     values = tuple(value for _, value in fields)
     return Expr(f"struct_pack({text})", struct_of((n, v.type) for n, v in fields), traits_of(values), "row", values)
+
+
+def map_as(value: Expr, target: MapType, convert: Callable[[Expr, Type], Expr]) -> Expr:
+    """A map as another type, given how to convert the array of its entries."""
+    assert isinstance(value.type, MapType)
+    own, wanted = (list_of(struct_of([("key", m.key.type), ("value", m.value.type)])) for m in (value.type, target))
+    return sql("map_from_entries($1)", target, convert(apply("map_entries", own, value), wanted))

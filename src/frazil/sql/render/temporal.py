@@ -10,10 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from frazil.sql.render.arrays import TEXT, concat, keep_nulls, numbers, patch
-
-# The engine stores infinity as the largest value of the type, and -infinity as its negation.
-INFINITE_DATE = 2**31 - 1
-INFINITE_TIMESTAMP = 2**63 - 1
+from frazil.sql.values import INFINITE_DAYS, INFINITE_TICKS
 
 _DAY = 86_400
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -42,7 +39,7 @@ def timestamps(array: pa.Array) -> pa.Array:
     ticks = numbers(array, pa.int64())
     days = ticks // (per_second * _DAY)
     # The second test catches infinity, and nanosecond values that would overflow when the offset is added.
-    rare = (days < _FIRST_DAY) | (days > _LAST_DAY) | (np.abs(ticks) > INFINITE_TIMESTAMP - per_second * _DAY)
+    rare = (days < _FIRST_DAY) | (days > _LAST_DAY) | (np.abs(ticks) > INFINITE_TICKS - per_second * _DAY)
     usual = np.where(rare, 0, ticks)
     offsets = _utc_offsets(usual // per_second, zone) if zone else np.zeros_like(usual)
     texts = pa.array(usual + offsets * per_second, pa.timestamp(unit)).cast(TEXT)
@@ -93,7 +90,7 @@ def _clock(ticks: int, per_second: int) -> str:
 
 
 def _distant_date(days: int, time_of_day: str = "") -> str:
-    if abs(days) >= INFINITE_DATE:
+    if abs(days) >= INFINITE_DAYS:
         return "infinity" if days > 0 else "-infinity"
     cycles, rest = divmod(days, _DAYS_IN_400_YEARS)
     day = _EPOCH + timedelta(days=rest)
@@ -102,7 +99,7 @@ def _distant_date(days: int, time_of_day: str = "") -> str:
 
 
 def _distant_timestamp(per_second: int, zone: ZoneInfo | None, ticks: int) -> str:
-    if abs(ticks) >= INFINITE_TIMESTAMP:
+    if abs(ticks) >= INFINITE_TICKS:
         return "infinity" if ticks > 0 else "-infinity"
     offset = _utc_offset(ticks // per_second, zone) if zone else 0
     days, rest = divmod(ticks + offset * per_second, per_second * _DAY)
